@@ -1,0 +1,7 @@
+"""What a learner learns first, and how fast. Every result is an xarray Dataset with the same names."""
+
+import lazy_loader
+
+__version__ = "0.1.0"
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,64 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from dynamics.core.errors import InputError
+
+Out = Annotated[Path, typer.Option("--out", help="Folder for result.nc, CSV, figures and report.html.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace a result that is already in the folder.")
+]
+Slurm = Annotated[
+    bool, typer.Option("--slurm", help="Run each cell as a Slurm job. Needs the cluster extra.")
+]
+SlurmOptions = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--slurm-option",
+        metavar="NAME=VALUE",
+        help="An sbatch option for every job, such as partition=gpu, gres=gpu:1 or time=120. Can be repeated.",
+    ),
+]
+Seed = Annotated[int, typer.Option(help="Seed of all random draws.")]
+Sheet = Annotated[str | None, typer.Option(help="The sheet to read, if the workbook has several.")]
+Decimal = Annotated[str | None, typer.Option(help="The decimal mark, if the file leaves it in doubt.")]
+Encoding = Annotated[str | None, typer.Option(help="The text encoding, if it is detected wrongly.")]
+Levels = Annotated[
+    str | None,
+    typer.Option(
+        help="Each feature's level: a table with columns feature and level, or a list such as 1,2,2."
+    ),
+]
+
+SLURM_MINUTES = 60
+
+
+def executor_for(slurm: bool, out: Path, options: list[str] | None = None, **defaults: Any) -> Any:
+    """A submitit executor that logs to out/slurm, or None without --slurm.
+
+    `defaults` are sbatch options, which the user's NAME=VALUE `options` replace.
+    """
+    if not slurm:
+        if options:
+            raise InputError("--slurm-option needs --slurm.")
+        return None
+    settings = {"time": SLURM_MINUTES, **defaults}
+    for option in options or ():
+        name, equals, value = option.partition("=")
+        if not equals or not name.replace("-", "_").isidentifier() or not value.isprintable():
+            raise InputError(f"--slurm-option takes NAME=VALUE, such as partition=gpu, not {option!r}.")
+        settings[name.replace("-", "_")] = value
+    try:
+        import submitit
+    except ImportError:
+        raise InputError(
+            "--slurm needs the cluster extra. In the project's folder: pip install '.[cluster]'"
+        ) from None
+    if submitit.SlurmExecutor.affinity() < 0:
+        raise InputError("--slurm needs Slurm's srun and sbatch on the PATH.")
+    executor = submitit.SlurmExecutor(out / "slurm")
+    executor.update_parameters(job_name="dynamics", additional_parameters=settings)
+    return executor

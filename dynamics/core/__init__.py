@@ -1,0 +1,1 @@
+"""The schema, storage, tables and executors that every learner shares."""

@@ -1,0 +1,1 @@
+"""The files that a command leaves in its output folder."""

@@ -1,0 +1,146 @@
+"""A report, and the folder that holds it with its result, tables and figures."""
+
+import base64
+import json
+import os
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib.pyplot as plt
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+
+from dynamics.core.errors import InputError
+from dynamics.core.files import PathLike, refuse_existing, safe_name
+from dynamics.core.schema import stamp
+from dynamics.core.storage import save
+from dynamics.core.tables import write_csv
+
+RESULT, PAGE = "result.nc", "report.html"
+DPI = 150
+# A longer table shows its start, and one past LONG_TABLE rows is only named.
+SHOWN_ROWS, LONG_TABLE = 36, 120
+
+
+@dataclass
+class Section:
+    title: str
+    text: str
+    figures: dict[str, Figure]
+    tables: dict[str, pd.DataFrame]
+
+
+@dataclass
+class Report:
+    """Summary lines and sections. All text is plain text, and is escaped in the page."""
+
+    title: str
+    summary: list[str] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
+
+    def say(self, line: str) -> None:
+        """Add a line to the summary, which heads the page and is printed."""
+        self.summary.append(line)
+
+    def section(
+        self,
+        title: str,
+        text: str = "",
+        figures: Mapping[str, Any] | None = None,
+        tables: Mapping[str, pd.DataFrame] | None = None,
+    ) -> None:
+        """Add a section, with figures (or their axes) and tables by file stem. A blank line ends a paragraph."""
+        self.sections.append(Section(title, text, {}, {}))
+        for stem, drawn in (figures or {}).items():
+            figure = (drawn.flat[0] if hasattr(drawn, "flat") else drawn).figure
+            plt.close(figure)
+            self.sections[-1].figures[self._file(stem, "png")] = figure
+        for stem, table in (tables or {}).items():
+            self.sections[-1].tables[self._file(stem, "csv")] = table
+
+    @property
+    def files(self) -> list[str]:
+        return [name for section in self.sections for name in (*section.figures, *section.tables)]
+
+    def _file(self, stem: str, suffix: str) -> str:
+        taken, name, copy = {name.lower() for name in self.files}, f"{safe_name(stem)}.{suffix}", 1
+        while name.lower() in taken:
+            copy += 1
+            name = f"{safe_name(stem)}_{copy}.{suffix}"
+        return name
+
+
+def check_out(out: PathLike, overwrite: bool = False) -> None:
+    """Refuse, before any work, a folder that holds a result or cannot be written."""
+    folder = Path(out).absolute()
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"--out needs a folder that can be written, and {nearest} is not one.")
+    for name in (RESULT, PAGE):
+        refuse_existing(Path(out) / name, overwrite)
+
+
+def write(out: PathLike, result: xr.Dataset, report: Report, overwrite: bool = False) -> None:
+    """Write result.nc, the tables, the figures and report.html, then print the summary.
+
+    Everything is written aside first, so a full disk or Ctrl-C leaves the folder as it was.
+    """
+    folder, names = Path(out), [*report.files, PAGE, RESULT]
+    for name in names:
+        refuse_existing(folder / name, overwrite)
+    folder.mkdir(parents=True, exist_ok=True)
+    outdated = _earlier_files(folder) - set(names)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as staging:
+        stage = Path(staging)
+        save(stamp(result, files=report.files), stage / RESULT)
+        template = files("dynamics.report").joinpath("page.html").read_text(encoding="utf-8")
+        page = jinja2.Template(template, autoescape=True).render(
+            title=report.title,
+            summary=report.summary,
+            sections=[_render(section, stage) for section in report.sections],
+            settings=stamp(result).attrs,
+        )
+        (stage / PAGE).write_text(page, encoding="utf-8")
+        for name in names:
+            (stage / name).replace(folder / name)
+    for name in outdated:
+        (folder / name).unlink(missing_ok=True)
+    for line in (*report.summary, f"Report: {folder / PAGE}"):
+        print("".join(letter if letter.isprintable() else " " for letter in line))
+
+
+def _earlier_files(folder: Path) -> set[str]:
+    """The figures and tables of the result that is being replaced, which would pass for the new one's."""
+    try:
+        with xr.open_dataset(folder / RESULT, engine="h5netcdf") as earlier:
+            return set(json.loads(earlier.attrs["files"])) & {path.name for path in folder.iterdir()}
+    except (OSError, KeyError, ValueError):
+        return set()
+
+
+def _render(section: Section, stage: Path) -> dict[str, Any]:
+    figures, tables = [], []
+    for name, figure in section.figures.items():
+        figure.savefig(stage / name, dpi=DPI, pil_kwargs={"compress_level": 3})
+        data = base64.b64encode((stage / name).read_bytes()).decode()
+        figures.append({"file": name, "data": data, "width": round(80 * figure.get_figwidth())})
+    for name, table in section.tables.items():
+        flat = table.reset_index() if any(table.index.names) else table
+        write_csv(flat, stage / name)
+        shown = flat.head(SHOWN_ROWS if len(flat) <= LONG_TABLE else 0)
+        rows = [[_cell(value) for value in row] for row in shown.itertuples(index=False, name=None)]
+        tables.append({"file": name, "header": list(flat.columns), "rows": rows, "length": len(flat)})
+    paragraphs = [paragraph for paragraph in section.text.split("\n\n") if paragraph.strip()]
+    return {"title": section.title, "paragraphs": paragraphs, "figures": figures, "tables": tables}
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float):
+        return "" if value != value else f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
+    return "" if value is None or value is pd.NA else value
