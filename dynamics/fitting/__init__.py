@@ -1,0 +1,1 @@
+"""Networks against data: distances, fits, model comparison, simulated participants and power."""

@@ -1,0 +1,1 @@
+"""People: trial files, accuracy, ANOVA and response matrices."""
