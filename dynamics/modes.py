@@ -46,8 +46,14 @@ class Modes:
 
     def strength(self, output: np.ndarray) -> np.ndarray:
         """Project (..., stimulus, feature) outputs on the modes: (..., mode)."""
-        along = (output.reshape(-1, len(self.u)) @ self.u).reshape(*output.shape[:-1], len(self.s))
-        return self.pool(np.einsum("...pk,pk->...k", along, self.readout))
+        if self.targets.size * len(self.s) <= 2**20:
+            return self.pool(output.reshape(*output.shape[:-2], self.targets.size) @ self._projector)
+        return self.pool(np.einsum("...pk,pk->...k", output @ self.u, self.readout))
+
+    @cached_property
+    def _projector(self) -> np.ndarray:
+        """(stimulus × feature, mode): on a small task, one long product beats many short ones."""
+        return (self.readout[:, None] * self.u).reshape(self.targets.size, len(self.s))
 
     def pool(self, diagonal: np.ndarray) -> np.ndarray:
         """Give tied modes their block's mean, on the last axis."""

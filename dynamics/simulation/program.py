@@ -1,0 +1,100 @@
+"""A network's training step in the layout that suits it, ready for the kernel."""
+
+import functools
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from dynamics.core.checks import fits_in_memory
+from dynamics.core.errors import InputError
+
+from .backprop import ERROR, LAST_ERROR, Backprop, Shape
+from .processor import VECTOR_BYTES
+from .tiling import Tiler, cycles
+from .workspace import Block, Workspace
+
+# Runs share registers only while their joint workspace fits in the second-level cache.
+SHARED_BYTES = 2**19
+# BLAS takes over when one layer's product has this many multiply-adds.
+BLAS_FROM = 2**24
+
+
+class Program:
+    """The tiles of one `Shape`, and where its numbers lie in the workspace."""
+
+    def __init__(self, shape: Shape, dtype: str, shared: bool) -> None:
+        width = VECTOR_BYTES // np.dtype(dtype).itemsize
+        space = Workspace(width, width if shared else 1)
+        self.dtype, self.lanes, self.net = dtype, space.lanes, Backprop(shape, space)
+        fits_in_memory(
+            4 * space.size * np.dtype(dtype).itemsize, "training this network", "Use narrower layers."
+        )
+        if space.size >= 2**30:
+            raise InputError(
+                "This network's weights and activities exceed 2**30 numbers, the simulator's limit."
+            )
+        self.blas = max(shape.batch * fan_in * out for fan_in, out in pairwise(shape.sizes)) >= BLAS_FROM
+        net, full = self.net, shape.batch == shape.stimuli
+        tiler = Tiler(space, max(shape.sizes), self.blas)
+        sections = [
+            tiler.table(net.observe()),
+            tiler.table(net.step_after_observing() if full else []),
+            tiler.table(net.step(shape.batch, ERROR)),
+            tiler.table(net.step(shape.last_batch, LAST_ERROR) if shape.last_batch < shape.batch else []),
+        ]
+        self.table, self.sections = np.concatenate(sections), np.cumsum([0, *map(len, sections)])
+        self.size, self._blas_factors = space.size, tiler.blas_factors
+        products = 3 * shape.batch * sum(fan_in * out for fan_in, out in pairwise(shape.sizes))
+        step = products / (2 * width) if self.blas else cycles(sections[2])
+        self.cycles = step * math.ceil(shape.stimuli / shape.batch)  # for an epoch of one block of runs
+        self.state_index = np.concatenate([block.index for block in net.state])
+        self.output_index, self.square_index = net.activities[-1].index, net.squares.index
+        pairs = (net.inputs, net.batch_inputs), (net.targets, net.batch_targets)
+        self.gathers = np.array(
+            [(source.offset, batch.offset, source.down, source.columns) for source, batch in pairs]
+        )
+
+    def workspace(
+        self, inputs: np.ndarray, targets: np.ndarray, constant: np.ndarray, factors: list[float]
+    ) -> np.ndarray:
+        """A vector-aligned buffer with the task and the step's factors in place."""
+        spare = np.zeros(self.size + VECTOR_BYTES, self.dtype)
+        skip = -spare.ctypes.data % VECTOR_BYTES // spare.itemsize
+        work = spare[skip : skip + self.size]
+        for block, values in (
+            (self.net.inputs, inputs),
+            (self.net.targets, targets),
+            (self.net.constant, constant),
+        ):
+            if block.rows:
+                self._view(work, block)[:] = values.reshape(block.rows, block.columns, 1)
+        work[self.net.factors : self.net.factors + len(factors)] = factors
+        work[self._blas_factors + 1 : self._blas_factors + 3] = 1
+        return work
+
+    def _view(self, work: np.ndarray, block: Block) -> np.ndarray:
+        rows = work[block.offset : block.offset + block.rows * block.down].reshape(block.rows, -1, self.lanes)
+        return rows[:, : block.columns]
+
+    @functools.cached_property
+    def gemm(self) -> int:
+        """The address of BLAS's matrix product, or 0 if it is not used."""
+        from numba.extending import get_cython_function_address
+
+        name = "dgemm" if self.dtype == "float64" else "sgemm"
+        return get_cython_function_address("scipy.linalg.cython_blas", name) if self.blas else 0
+
+
+_program = functools.lru_cache(maxsize=16)(Program)
+
+
+def best_program(shape: Shape, dtype: str, runs: int) -> Program:
+    """The faster of the two layouts for this many runs on a core. Both give the same bits."""
+    alone = _program(shape, dtype, False)
+    numbers = len(alone.state_index) + 2 * shape.stimuli * sum(shape.sizes[1:])
+    if runs == 1 or numbers * VECTOR_BYTES > SHARED_BYTES:
+        return alone
+    return min(
+        alone, _program(shape, dtype, True), key=lambda option: option.cycles * math.ceil(runs / option.lanes)
+    )

@@ -1,0 +1,222 @@
+"""Vector code for one tile of a matrix product.
+
+numba cannot keep a block of sums in registers unless the sizes are compile-time constants, and compiling
+for each network takes seconds. So every tile size is emitted here once, in LLVM's portable vector types,
+and any network is a table of such tiles. Every sum runs in the order of its index, whatever the tile or
+layout, so a run gives the same bits however it is scheduled.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import product
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from .processor import TILE_ROWS, TILE_VECTORS, VECTOR_BYTES, X86
+from .workspace import Finish
+
+# The columns of a table of tiles. A row is one cache line of int32.
+(
+    KIND, FINISH, FACTORS, DEPTH,
+    OUT, OUT_DOWN, START, START_DOWN, OTHER, OTHER_DOWN,
+    LEFT, LEFT_DOWN, LEFT_ACROSS, RIGHT, RIGHT_DOWN, RIGHT_ACROSS,
+) = range(16)  # fmt: skip
+FIELDS = 16
+
+TRANSPOSE, BLAS = 0, 1
+# A BLAS row holds dgemm's m, n and two transposition letters in columns that it does not otherwise need.
+BLAS_M, BLAS_N, BLAS_RIGHT, BLAS_LEFT = START, START_DOWN, OTHER, OTHER_DOWN
+
+INT32, INT64 = ir.IntType(32), ir.IntType(64)
+
+
+def tile_kind(broadcast: Any, rows: Any, vectors: Any) -> Any:
+    """The number of the code for this tile. With `broadcast`, an entry of the left factor is a scalar."""
+    return 2 + (broadcast * TILE_ROWS + rows - 1) * TILE_VECTORS + vectors - 1
+
+
+class _Emitter:
+    """Writes the code for one row of the table."""
+
+    def __init__(self, builder: ir.IRBuilder, scalar: ir.Type, work: ir.Value, row: ir.Value) -> None:
+        self.builder, self.work, self.row = builder, work, row
+        bits = 64 if isinstance(scalar, ir.DoubleType) else 32
+        self.width = VECTOR_BYTES * 8 // bits
+        self.vector = ir.VectorType(scalar, self.width)
+        signature = ir.FunctionType(self.vector, [self.vector] * 3)
+        self.fma = cgutils.get_or_insert_function(
+            builder.module, signature, f"llvm.fmuladd.v{self.width}f{bits}"
+        )
+
+    def field(self, column: int) -> ir.Value:
+        return self.builder.zext(self.builder.load(self.builder.gep(self.row, [INT64(column)])), INT64)
+
+    def pointer(self, column: int) -> ir.Value:
+        return self.builder.gep(self.work, [self.field(column)])
+
+    def moved(self, pointer: ir.Value, stride: ir.Value, count: ir.Value | int) -> ir.Value:
+        return self.builder.gep(
+            pointer, [self.builder.mul(stride, INT64(count) if isinstance(count, int) else count)]
+        )
+
+    def grid(self, column: int, rows: int, vectors: int) -> Iterator[ir.Value]:
+        """Pointers to a tile's vectors, row by row. The row stride is in the next column of the table."""
+        corner, down = self.pointer(column), self.field(column + 1)
+        for row, vector in product(range(rows), range(vectors)):
+            yield self.moved(self.moved(corner, down, row), INT64(self.width), vector)
+
+    def load(self, pointer: ir.Value) -> ir.Value:
+        return self.builder.load(self.builder.bitcast(pointer, self.vector.as_pointer()), align=VECTOR_BYTES)
+
+    def store(self, values: list[ir.Value], rows: int, vectors: int) -> None:
+        for value, pointer in zip(values, self.grid(OUT, rows, vectors), strict=True):
+            self.builder.store(
+                value, self.builder.bitcast(pointer, self.vector.as_pointer()), align=VECTOR_BYTES
+            )
+
+    def shuffle(self, first: ir.Value, second: ir.Value, order: list[int]) -> ir.Value:
+        return self.builder.shuffle_vector(
+            first, second, ir.Constant(ir.VectorType(INT32, self.width), order)
+        )
+
+    def splat(self, pointer: ir.Value) -> ir.Value:
+        one = self.builder.insert_element(self.vector(ir.Undefined), self.builder.load(pointer), INT32(0))
+        return self.shuffle(one, one, [0] * self.width)
+
+    def cases(self, column: int, bodies: dict[int, Callable[[], None]]) -> None:
+        """Branch on a column of the table."""
+        builder = self.builder
+        done = builder.append_basic_block()
+        switch = builder.switch(self.field(column), done)
+        for value, body in bodies.items():
+            block = builder.append_basic_block()
+            switch.add_case(INT64(int(value)), block)
+            builder.position_at_end(block)
+            body()
+            builder.branch(done)
+        builder.position_at_end(done)
+
+    def multiply(self, broadcast: bool, rows: int, vectors: int) -> None:
+        builder = self.builder
+        cells = [
+            cgutils.alloca_once_value(builder, self.load(pointer))
+            for pointer in self.grid(START, rows, vectors)
+        ]
+        left, right = self.pointer(LEFT), self.pointer(RIGHT)
+        left_down, left_across, right_down = map(self.field, (LEFT_DOWN, LEFT_ACROSS, RIGHT_DOWN))
+        right_across = INT64(self.width) if broadcast else self.field(RIGHT_ACROSS)
+        with cgutils.for_range(builder, self.field(DEPTH)) as loop:
+            column, line = (
+                self.moved(left, left_across, loop.index),
+                self.moved(right, right_down, loop.index),
+            )
+            rights = [self.load(self.moved(line, right_across, vector)) for vector in range(vectors)]
+            for row in range(rows):
+                entry = (self.splat if broadcast else self.load)(self.moved(column, left_down, row))
+                for cell, factor in zip(cells[row * vectors :], rights, strict=False):
+                    builder.store(builder.call(self.fma, [entry, factor, builder.load(cell)]), cell)
+        sums = [builder.load(cell) for cell in cells]
+        self.cases(
+            FINISH,
+            {finish: lambda finish=finish: self.finish(finish, sums, rows, vectors) for finish in Finish},
+        )
+
+    def finish(self, finish: Finish, sums: list[ir.Value], rows: int, vectors: int) -> None:
+        builder, zero = self.builder, self.vector(None)
+        others, olds = (map(self.load, self.grid(column, rows, vectors)) for column in (OTHER, OUT))
+        if finish == Finish.RECTIFY:  # written so that NaN passes through
+            sums = [builder.select(builder.fcmp_ordered("<", value, zero), zero, value) for value in sums]
+        elif finish == Finish.GATE:
+            sums = [
+                builder.select(builder.fcmp_ordered(">", next(others), zero), value, zero) for value in sums
+            ]
+        elif finish == Finish.GATE_INTO:
+            sums = [
+                builder.select(builder.fcmp_ordered(">", other, zero), builder.fadd(old, value), old)
+                for value, other, old in zip(sums, others, olds, strict=True)
+            ]
+        elif finish == Finish.MIX:
+            alpha, beta = (self.splat(self.moved(self.pointer(FACTORS), INT64(1), place)) for place in (0, 1))
+            sums = [
+                builder.fmul(alpha, builder.call(self.fma, [beta, other, value]))
+                for value, other in zip(sums, others, strict=True)
+            ]
+        self.store(sums, rows, vectors)
+
+    def transpose(self) -> None:
+        """Each round of interleaving moves one bit of the row number into the column number."""
+        half, lines = self.width // 2, [self.load(pointer) for pointer in self.grid(START, self.width, 1)]
+        low = [place for pair in range(half) for place in (pair, pair + self.width)]
+        for _ in range(half.bit_length()):
+            lines = [
+                self.shuffle(lines[line], lines[line + half], [place + shift for place in low])
+                for line in range(half)
+                for shift in (0, half)
+            ]
+        self.store(lines, self.width, 1)
+
+    def blas(self, address: ir.Value) -> None:
+        """Fortran's view of out = left @ right is outᵀ = rightᵀ @ leftᵀ. Its β lies at FACTORS and α after it."""
+        builder = self.builder
+
+        def at(column: int) -> ir.Value:
+            return builder.gep(self.row, [INT64(column)])
+
+        beta = self.pointer(FACTORS)
+        arguments = [
+            *(at(column) for column in (BLAS_RIGHT, BLAS_LEFT, BLAS_M, BLAS_N, DEPTH)),
+            builder.gep(beta, [INT64(1)]),
+            *(self.pointer(RIGHT), at(RIGHT_DOWN), self.pointer(LEFT), at(LEFT_DOWN)),
+            *(beta, self.pointer(OUT), at(OUT_DOWN)),
+        ]
+        signature = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(builder.inttoptr(address, signature.as_pointer()), arguments)
+
+
+def _define(function: ir.Function, scalar: ir.Type) -> None:
+    function.linkage = "internal"
+    function.attributes.add("noinline")
+    builder = ir.IRBuilder(function.append_basic_block())
+    work, table, first, last, gemm = function.args
+    with cgutils.for_range(builder, last, start=first) as loop:
+        emit = _Emitter(builder, scalar, work, builder.gep(table, [builder.mul(loop.index, INT64(FIELDS))]))
+        sizes = product((False, True), range(1, TILE_ROWS + 1), range(1, TILE_VECTORS + 1))
+        bodies = {tile_kind(*size): lambda size=size: emit.multiply(*size) for size in sizes}
+        emit.cases(KIND, {TRANSPOSE: emit.transpose, BLAS: lambda: emit.blas(gemm), **bodies})
+    builder.ret_void()
+
+
+@intrinsic
+def run_tiles(typing: Any, work: Any, table: Any, first: Any, last: Any, gemm: Any) -> Any:
+    """Carry out rows `first` to `last` of a table on a vector-aligned buffer. `gemm` is BLAS's address."""
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
+        arrays = [
+            context.make_array(signature.args[place])(context, builder, values[place]) for place in (0, 1)
+        ]
+        arguments = [*(array.data for array in arrays), *values[2:]]
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(builder.module, kind, "run_tiles")
+        if function.is_declaration:
+            _define(function, context.get_value_type(work.dtype))
+        builder.call(function, arguments)
+
+    return types.void(work, table, types.int64, types.int64, types.int64), generate
+
+
+@intrinsic
+def swap_float_mode(typing: Any, mode: Any) -> Any:
+    """Set x86's floating-point control register and return its old value. Other CPUs need nothing."""
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        old, new = (cgutils.alloca_once_value(builder, values[0]) for _ in range(2))
+        for name, cell in (("stmxcsr", old), ("ldmxcsr", new)) if X86 else ():
+            kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t])
+            function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.sse.{name}")
+            builder.call(function, [builder.bitcast(cell, cgutils.voidptr_t)])
+        return builder.load(old)
+
+    return types.uint32(types.uint32), generate
