@@ -1,0 +1,1 @@
+"""Gradient flow of whole networks, in closed form and by integration: arrays in, arrays out."""

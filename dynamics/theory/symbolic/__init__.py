@@ -1,0 +1,1 @@
+"""The sympy side of the theory. Nothing here is imported by `predict`."""
