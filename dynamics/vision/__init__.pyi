@@ -1,0 +1,9 @@
+from .models import layer_names as layer_names
+from .models import load as load
+from .novel import novel_triples as novel_triples
+from .object_shapes import random_shapes as random_shapes
+from .object_surfaces import distinct_colours as distinct_colours
+from .objects import draw_objects as draw_objects
+from .probe import shape_bias as shape_bias
+from .triple_files import read_triples as read_triples
+from .triples import Triples as Triples
