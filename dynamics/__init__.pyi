@@ -1,4 +1,5 @@
 from . import plot as plot
+from . import presets as presets
 from . import tasks as tasks
 from . import theory as theory
 from . import vision as vision
@@ -7,6 +8,8 @@ from .core.errors import DivergenceError as DivergenceError
 from .core.errors import InputError as InputError
 from .core.storage import load as load
 from .core.storage import save as save
+from .fitting.distances import block_means as block_means
+from .fitting.distances import distance as distance
 from .human.effects import anova as anova
 from .human.scores import accuracy as accuracy
 from .human.scores import group_accuracy as group_accuracy
@@ -24,7 +27,9 @@ from .stats.population import bias_fluctuation as bias_fluctuation
 from .stats.population import bias_inheritance as bias_inheritance
 from .stats.population import bias_windows as bias_windows
 from .stats.population_selection import select_for_bias as select_for_bias
+from .sweeps import sweep as sweep
 from .tasks.reading import read_task as read_task
 from .tasks.task import Task as Task
+from .theory.prediction import predict as predict
 
 __version__: str

@@ -22,6 +22,9 @@ FROM_OUTPUT = (*DEFAULT, "singular_value")
 FROM_HIDDEN = ("hidden_activity", "hidden_similarity", "shape_bias")
 NAMES = (*FROM_OUTPUT, *FROM_HIDDEN, "weights", "ntk")
 
+# For each hidden layer, a (..., stimulus, unit) array of 0 and 1 that stands in for its activation.
+Gates = list[np.ndarray] | None
+
 
 @dataclass(frozen=True)
 class Recording:
@@ -115,7 +118,9 @@ class Recording:
                 values[name] = task_modes(self.task).spectrum(output)
         return values
 
-    def from_weights(self, weights: Weights, names: Iterable[str] | None = None) -> dict[str, np.ndarray]:
+    def from_weights(
+        self, weights: Weights, names: Iterable[str] | None = None, gates: Gates = None
+    ) -> dict[str, np.ndarray]:
         """All of the variables, or just `names`, from weights with any leading axes."""
         names = self.names if names is None else tuple(names)
         values: dict[str, np.ndarray] = {}
@@ -124,7 +129,7 @@ class Recording:
                 values |= {f"weights_{layer}": matrix} | ({} if bias is None else {f"bias_{layer}": bias})
         if set(names) <= {"weights"}:
             return values
-        *layers, output = activities(self.task, self.network, weights)
+        *layers, output = activities(self.task, self.network, weights, gates)
         hidden = layers[-1]
         if "hidden_activity" in names:
             values["hidden_activity"] = hidden
@@ -133,7 +138,7 @@ class Recording:
         if "shape_bias" in names and self.task.triples is not None:
             values["shape_bias"] = two_match.bias(hidden, self.task.triples)
         if "ntk" in names:
-            values["ntk"] = _tangent_kernel(self.network, weights, layers)
+            values["ntk"] = _tangent_kernel(self.network, weights, layers, gates)
         return values | self.from_output(output, names)
 
     def dataset(self, values: dict[str, np.ndarray], **settings: Any) -> xr.Dataset:
@@ -147,7 +152,7 @@ class Recording:
         return result(variables, coords, task=task.name, **self.network.settings, **settings)
 
 
-def activities(task: Task, network: Network, weights: Weights) -> Iterator[np.ndarray]:
+def activities(task: Task, network: Network, weights: Weights, gates: Gates = None) -> Iterator[np.ndarray]:
     """The (..., stimulus, unit) activity of every layer, from the inputs to the outputs."""
     activity = task.inputs
     yield activity
@@ -155,12 +160,14 @@ def activities(task: Task, network: Network, weights: Weights) -> Iterator[np.nd
         activity = matrix.mT if layer == 0 and task.one_hot else activity @ matrix.mT
         if bias is not None:
             activity = activity + bias[..., None, :]
-        if not network.linear and layer < len(network.hidden):
+        if gates is not None and layer < len(gates):
+            activity = activity * gates[layer]
+        elif not network.linear and layer < len(network.hidden):
             activity = np.maximum(activity, 0)
         yield activity
 
 
-def _tangent_kernel(network: Network, weights: Weights, layers: list[np.ndarray]) -> np.ndarray:
+def _tangent_kernel(network: Network, weights: Weights, layers: list[np.ndarray], gates: Gates) -> np.ndarray:
     """Sum over layers of (J Jᵀ)(h·h + 1 if biased), with J the output's derivative by the layer's own output."""
     *leading, features, _ = weights.matrices[-1].shape
     stimuli = len(layers[0])
@@ -173,5 +180,6 @@ def _tangent_kernel(network: Network, weights: Weights, layers: list[np.ndarray]
         kernel += (rows @ rows.mT).reshape(kernel.shape) * overlap[..., None, :, None, :]
         if layer:
             jacobian = jacobian @ weights.matrices[layer][..., None, :, :]
-            jacobian = jacobian if network.linear else jacobian * (below > 0)[..., None, :, :]
+            if gates is not None or not network.linear:
+                jacobian = jacobian * (below > 0 if gates is None else gates[layer - 1])[..., None, :, :]
     return kernel

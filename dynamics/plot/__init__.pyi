@@ -1,1 +1,15 @@
-
+from .bias_theory_plots import bias_theory as bias_theory
+from .bias_theory_plots import phase_diagram as phase_diagram
+from .curves import loss as loss
+from .curves import modes as modes
+from .distances import distance_by_block as distance_by_block
+from .distances import distance_by_variance as distance_by_variance
+from .matrices import outputs as outputs
+from .matrices import svd as svd
+from .population import bias_against_accuracy as bias_against_accuracy
+from .population import matching_bias as matching_bias
+from .population import matching_inheritance as matching_inheritance
+from .population import population_accuracy as population_accuracy
+from .population import population_bias as population_bias
+from .population import population_densities as population_densities
+from .population import population_fluctuation as population_fluctuation

@@ -69,7 +69,7 @@ def simulate(
     threads
         How many cores to use. By default all, or ``NUMBA_NUM_THREADS``.
     on_divergence
-        "raise" a `DivergenceError`, or "warn" and mark the runs in the variable ``diverged``. Either
+        "raise" a `DivergenceError`, or "warn" and mark the runs in the coordinate ``diverged``. Either
         message gives a learning rate that is stable.
 
     Returns
@@ -98,7 +98,7 @@ def train(
     if problem and strict:
         raise DivergenceError(problem)
     result = recording.dataset(training.values, learner="simulation", **vars(descent))
-    return result if strict else result.assign(diverged=("run", training.diverged)), problem
+    return result if strict else result.assign_coords(diverged=("run", training.diverged)), problem
 
 
 def _divergence(recording: Recording, descent: Descent, diverged: np.ndarray) -> str:

@@ -16,14 +16,14 @@ from .workspace import Block, Workspace
 
 # Runs share registers only while their joint workspace fits in the second-level cache.
 SHARED_BYTES = 2**19
-# BLAS takes over when one layer's product has this many multiply-adds.
-BLAS_FROM = 2**24
+# BLAS takes over at this many multiply-adds in one product, and sooner if it can use cores that runs leave idle.
+BLAS_FROM, BLAS_ON_IDLE_CORES = 2**28, 2**22
 
 
 class Program:
     """The tiles of one `Shape`, and where its numbers lie in the workspace."""
 
-    def __init__(self, shape: Shape, dtype: str, shared: bool) -> None:
+    def __init__(self, shape: Shape, dtype: str, shared: bool, blas: bool) -> None:
         width = VECTOR_BYTES // np.dtype(dtype).itemsize
         space = Workspace(width, width if shared else 1)
         self.dtype, self.lanes, self.net = dtype, space.lanes, Backprop(shape, space)
@@ -34,7 +34,7 @@ class Program:
             raise InputError(
                 "This network's weights and activities exceed 2**30 numbers, the simulator's limit."
             )
-        self.blas = max(shape.batch * fan_in * out for fan_in, out in pairwise(shape.sizes)) >= BLAS_FROM
+        self.blas = blas
         net, full = self.net, shape.batch == shape.stimuli
         tiler = Tiler(space, max(shape.sizes), self.blas)
         sections = [
@@ -89,12 +89,13 @@ class Program:
 _program = functools.lru_cache(maxsize=16)(Program)
 
 
-def best_program(shape: Shape, dtype: str, runs: int) -> Program:
-    """The faster of the two layouts for this many runs on a core. Both give the same bits."""
-    alone = _program(shape, dtype, False)
+def best_program(shape: Shape, dtype: str, runs: int, threads: int) -> Program:
+    """The fastest way to train this many runs. The two layouts give the same bits, and BLAS differs by rounding."""
+    largest = shape.batch * max(fan_in * out for fan_in, out in pairwise(shape.sizes))
+    blas = largest >= (BLAS_ON_IDLE_CORES if 2 * runs <= threads else BLAS_FROM)
+    alone, share = _program(shape, dtype, False, blas), math.ceil(runs / threads)
     numbers = len(alone.state_index) + 2 * shape.stimuli * sum(shape.sizes[1:])
-    if runs == 1 or numbers * VECTOR_BYTES > SHARED_BYTES:
+    if blas or share == 1 or numbers * VECTOR_BYTES > SHARED_BYTES:
         return alone
-    return min(
-        alone, _program(shape, dtype, True), key=lambda option: option.cycles * math.ceil(runs / option.lanes)
-    )
+    shared = _program(shape, dtype, True, False)
+    return min(alone, shared, key=lambda option: option.cycles * math.ceil(share / option.lanes))

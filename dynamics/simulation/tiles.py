@@ -7,6 +7,7 @@ layout, so a run gives the same bits however it is scheduled.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import product
 from typing import Any
 
@@ -99,6 +100,20 @@ class _Emitter:
             builder.branch(done)
         builder.position_at_end(done)
 
+    @contextmanager
+    def rolled_loop(self, count: ir.Value) -> Iterator[Any]:
+        """A loop that LLVM may not unroll, which would spill the tile's pointers to the stack."""
+        module = self.builder.module
+        with cgutils.for_range(self.builder, count) as loop:
+            yield loop
+            body = self.builder.block
+        hint = module.add_metadata([f"loop {len(module.metadata)}"])
+        hint.operands = (
+            hint,
+            module.add_metadata(["llvm.loop.unroll.disable"]),
+        )  # LLVM wants it to name itself
+        body.terminator.set_metadata("llvm.loop", hint)
+
     def multiply(self, broadcast: bool, rows: int, vectors: int) -> None:
         builder = self.builder
         cells = [
@@ -108,7 +123,7 @@ class _Emitter:
         left, right = self.pointer(LEFT), self.pointer(RIGHT)
         left_down, left_across, right_down = map(self.field, (LEFT_DOWN, LEFT_ACROSS, RIGHT_DOWN))
         right_across = INT64(self.width) if broadcast else self.field(RIGHT_ACROSS)
-        with cgutils.for_range(builder, self.field(DEPTH)) as loop:
+        with self.rolled_loop(self.field(DEPTH)) as loop:
             column, line = (
                 self.moved(left, left_across, loop.index),
                 self.moved(right, right_down, loop.index),

@@ -60,7 +60,7 @@ class Training:
             if name in FROM_OUTPUT and name != "loss" and not (fewer and name == "output")
         ]
         self.by_weights = [name for name in names if name != "loss" and name not in self.by_output]
-        self.program = best_program(self.shape, descent.dtype, math.ceil(recording.runs / threads))
+        self.program = best_program(self.shape, descent.dtype, recording.runs, threads)
         self.threads = threads if self._cycles(recording.runs) * self.horizon > THREAD_CYCLES else 1
         self.values = recording.allocate(descent.dtype)
         self.diverged = np.zeros(recording.runs, bool)

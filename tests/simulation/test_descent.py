@@ -113,8 +113,8 @@ def test_wide_linear_networks_equal_autograd_over_many_epochs(task, bias, option
     ],
 )
 def test_large_layers_equal_autograd(network, options, one_hot, blas, monkeypatch):
-    monkeypatch.setattr(program, "BLAS_FROM", 1 if blas else 2**60)
-    monkeypatch.setattr(program, "_program", program.Program)
+    for limit in ("BLAS_FROM", "BLAS_ON_IDLE_CORES"):
+        monkeypatch.setattr(program, limit, 1 if blas else 2**60)
     rng = np.random.default_rng(0)
     task = dy.Task(None if one_hot else rng.normal(size=(161, 131)) / 12, rng.normal(size=(161, 135)) / 12)
     assert_equals_autograd(task, network, 2, 4, learning_rate=0.1, **options)

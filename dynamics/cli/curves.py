@@ -1,0 +1,94 @@
+"""`dynamics curves`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dynamics.core.errors import InputError
+
+from .options import Decimal, Encoding, Levels, Out, Overwrite, Seed, Sheet
+
+
+def curves(
+    table: Annotated[
+        str,
+        typer.Argument(
+            help="A stimulus-by-feature table (CSV, TSV or xlsx; wide or long), or a generator such as "
+            "hierarchy:depth=3, clusters, ring, ordering or cross_cutting."
+        ),
+    ] = "hierarchy",
+    out: Out = Path("out"),
+    hidden: Annotated[
+        str | None,
+        typer.Option(
+            help="Hidden widths, such as 16 or 32,32; 0 for none.", show_default="enough for every mode"
+        ),
+    ] = None,
+    activation: Annotated[str, typer.Option(help="linear or relu.")] = "linear",
+    init_variance: Annotated[float, typer.Option(help="The scale a0² of the initial weights.")] = 1e-3,
+    init: Annotated[str, typer.Option(help="gaussian, orthogonal, balanced or aligned.")] = "gaussian",
+    bias: Annotated[bool, typer.Option("--bias", help="Train a bias in every layer.")] = False,
+    learning_rate: Annotated[
+        float | None, typer.Option(help="The size of a step.", show_default="a stable one")
+    ] = None,
+    epochs: Annotated[
+        int | None, typer.Option(help="How long to train.", show_default="until every mode settles")
+    ] = None,
+    runs: Annotated[int, typer.Option(help="How many networks to train.")] = 4,
+    seed: Seed = 0,
+    weight_decay: Annotated[float, typer.Option(help="The strength of weight decay.")] = 0.0,
+    momentum: Annotated[float, typer.Option(help="The share of a step that carries over.")] = 0.0,
+    batch_size: Annotated[int | None, typer.Option(help="Stimuli per step.", show_default="all")] = None,
+    record: Annotated[
+        list[str] | None, typer.Option(help="Another variable to keep, such as weights. Can be repeated.")
+    ] = None,
+    levels: Levels = None,
+    layout: Annotated[str, typer.Option(help="The table's layout: auto, wide or long.")] = "auto",
+    fill: Annotated[
+        float | None, typer.Option(help="The value of empty cells, which are otherwise errors.")
+    ] = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Predict and simulate how each mode of a task is learned."""
+    from dynamics.core.checks import whole
+    from dynamics.modes import task_modes
+    from dynamics.network import Network
+    from dynamics.report.page import check_out, write
+    from dynamics.tasks.naming import named
+
+    check_out(out, overwrite)
+    task = named(table, levels, layout=layout, fill=fill, sheet=sheet, decimal=decimal, encoding=encoding)
+    widths = [16 * (1 + len(task_modes(task).s) * 3 // 32)] if hidden is None else _widths(hidden)
+    network = Network(widths, activation.lower(), init_variance, init.lower(), bias)
+
+    from dynamics.report.curves import curves_report
+    from dynamics.simulation.settings import Descent
+
+    # Checks every setting before any of them is used to choose a rate.
+    Descent(
+        1.0 if learning_rate is None else learning_rate,
+        seed,
+        weight_decay,
+        momentum,
+        batch_size,
+        True,
+        "float64",
+    )
+    options = {"weight_decay": weight_decay, "momentum": momentum, "batch_size": batch_size}
+    result, report = curves_report(
+        task, network, learning_rate, epochs, whole("runs", runs), seed, record or [], **options
+    )
+    write(out, result, report, overwrite)
+
+
+def _widths(text: str) -> list[int]:
+    try:
+        return [] if text.strip().lower() in ("", "0", "none") else [int(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(
+            f"--hidden takes widths such as 16 or 32,32, or 0 for no hidden layer, not {text!r}."
+        ) from None

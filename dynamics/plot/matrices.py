@@ -1,0 +1,107 @@
+"""Matrices as images: a task's SVD, and a learner's outputs over time."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.image import AxesImage
+from matplotlib.ticker import MaxNLocator
+
+from dynamics.core.errors import InputError
+from dynamics.modes import task_svd
+from dynamics.tasks.task import Task
+
+from .curves import variable
+from .style import colour, literal, panels
+
+MOST_NAMES = 40
+MOST_MODES = 12
+
+
+def svd(task: xr.Dataset | Task, ax: Sequence[Axes] | None = None) -> np.ndarray:
+    """Draw the leading modes of `task_svd`, or of a task, on three axes: U, the strengths and V."""
+    found = task_svd(task) if isinstance(task, Task) else task
+    leading = found.isel(mode=slice(MOST_MODES))
+    features, inputs = _most_telling(leading.feature_loading), _most_telling(leading.input_loading)
+    grid = _row(ax, 3, (4.0, max(3.2, 1.1 + 0.13 * max(len(features), len(inputs)))))
+    for each, loading, name in ((grid[0], features, "feature"), (grid[2], inputs, "input")):
+        image = heatmap(each, loading, abs(loading.values).max(initial=1e-12))
+        each.figure.colorbar(image, ax=each, shrink=0.7, label="loading")
+        shown = "" if len(loading) == found.sizes[name] else f" (top {len(loading)} of {found.sizes[name]})"
+        each.set_title(f"{'U' if name == 'feature' else 'V'}: {name}s{shown}", fontsize="medium")
+    strength = found.target_strength
+    shades = [colour(index) for index in range(9)] + ["#c4c4c4"] * len(strength)
+    grid[1].bar(strength.mode[:200], strength[:200], color=shades)
+    grid[1].set(xlabel="mode", ylabel="strength when learned")
+    grid[1].xaxis.set_major_locator(MaxNLocator(integer=True))
+    return grid
+
+
+def outputs(
+    result: xr.Dataset | xr.DataArray, epochs: Sequence[int] | None = None, ax: Sequence[Axes] | None = None
+) -> np.ndarray:
+    """Draw the mean ``output`` matrix at the records nearest to `epochs`, on one axes each.
+
+    By default they are five epochs between which the matrix changes by equal amounts. Matrices by ``block``
+    can be drawn too.
+    """
+    values = variable(result, "output", "stimulus", "feature")
+    time = "epoch" if "epoch" in values.dims else "block"
+    values = values.mean([dim for dim in ("run", "participant") if dim in values.dims]).transpose(
+        time, "feature", "stimulus"
+    )
+    if epochs is None:
+        path = np.cumsum(np.linalg.norm(np.diff(values, axis=0, prepend=values[:1]), axis=(1, 2)))
+        places = np.searchsorted(path, np.linspace(0, path[-1], 5)[:-1])
+        chosen = values[np.unique([*places, len(path) - 1])]
+    else:
+        chosen = values.sel({time: list(epochs)}, method="nearest")
+    grid = _row(ax, len(chosen), (2.5, min(6.5, max(3.0, 1.6 + 0.13 * values.sizes["feature"]))))
+    for place, (each, matrix) in enumerate(zip(grid, chosen, strict=True)):
+        image = heatmap(each, matrix, float(abs(chosen).max()) or 1.0, row_names=place == 0, most_across=16)
+        each.set_title(f"{time} {literal(matrix[time].item())}", fontsize="medium")
+    grid[0].figure.colorbar(image, ax=list(grid), shrink=0.7, label="output")
+    return grid
+
+
+def heatmap(
+    ax: Axes, matrix: xr.DataArray, limit: float, row_names: bool = True, most_across: int = MOST_NAMES
+) -> AxesImage:
+    """Draw a labelled matrix, with red above zero and blue below."""
+    image = ax.imshow(
+        matrix.values, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest"
+    )
+    rows, columns = matrix.dims
+    _name(ax.xaxis, matrix[columns], most_across)
+    _name(ax.yaxis, matrix[rows], MOST_NAMES)
+    if not row_names:
+        ax.set(yticks=[], ylabel="")
+    if matrix[columns].dtype.kind not in "iu":
+        ax.tick_params(axis="x", labelrotation=90)
+    ax.spines[:].set_visible(False)
+    return image
+
+
+def _name(axis: Axis, labels: xr.DataArray, most: int) -> None:
+    every = -(-len(labels) // most) or 1
+    texts = [str(label) for label in labels.values[::every]]
+    shown = [literal(text if len(text) <= 28 else f"{text[:27]}…") for text in texts]
+    axis.set_ticks(range(0, len(labels), every), shown, fontsize=7 if len(shown) > 10 else 9)
+    axis.set_label_text(f"{labels.name}" if every == 1 else f"{labels.name} (1 in {every} named)")
+
+
+def _most_telling(loading: xr.DataArray) -> xr.DataArray:
+    """The rows that load most on any of the modes, in their own order."""
+    return loading[
+        np.sort(np.argsort(-abs(loading.values).max(axis=1, initial=0), kind="stable")[:MOST_NAMES])
+    ]
+
+
+def _row(ax: Any, count: int, size: tuple[float, float]) -> np.ndarray:
+    grid = panels(1, count, size)[1][0] if ax is None else np.ravel(ax)
+    if len(grid) != count:
+        raise InputError(f"ax must hold {count} axes, not {len(grid)}.")
+    return grid
