@@ -175,6 +175,18 @@ def hidden_distance(*, H: Any, alpha: Any, beta: Any, d: Any, s: Any, t: Any) ->
 
 
 @numpy.errstate(divide="ignore", invalid="ignore", over="ignore")
+def bias_score(*, D_C: Any, D_S: Any, v_C: Any, v_S: Any) -> Any:
+    return numpy.log(D_S / D_C) / numpy.sqrt(v_C + v_S)
+
+
+@numpy.errstate(divide="ignore", invalid="ignore", over="ignore")
+def choice_slope(*, kappa_C: Any, kappa_S: Any, v_C: Any, v_S: Any) -> Any:
+    return numpy.sqrt(
+        (v_C * (1 - kappa_C) + v_S * (1 - kappa_S)) / (v_C * (kappa_C + 1) + v_S * (kappa_S + 1))
+    )
+
+
+@numpy.errstate(divide="ignore", invalid="ignore", over="ignore")
 def deep_below_ratio(*, x: Any) -> Any:
     return (1 + numpy.exp(-x)) ** (-1.0)
 

@@ -107,6 +107,19 @@ def hidden_distance() -> tuple[sp.Expr, sp.Expr]:
     return n.subs(rho, 0), variance.subs(rho, 0)
 
 
+def bias_score() -> sp.Expr:
+    """ζ, where the mean bias is Φ(ζ): each cue's ln D is taken as normal, with variance v."""
+    shape, colour, v_shape, v_colour = sp.symbols("D_S D_C v_S v_C", positive=True)
+    return sp.log(shape / colour) / sp.sqrt(v_shape + v_colour)
+
+
+def choice_slope() -> sp.Expr:
+    """The second argument of Owen's T for two triples whose distances correlate by kappa in each cue."""
+    v_shape, v_colour, shape, colour = sp.symbols("v_S v_C kappa_S kappa_C", nonnegative=True)
+    apart, together = ((1 + sign * shape) * v_shape + (1 + sign * colour) * v_colour for sign in (-1, 1))
+    return sp.sqrt(apart / together)
+
+
 def numerical_forms() -> dict[str, sp.Basic]:
     """Every function of ``theory/generated.py``, by name."""
     forms = (
@@ -122,6 +135,8 @@ def numerical_forms() -> dict[str, sp.Basic]:
         overlaps,
         coherence,
         hidden_distance,
+        bias_score,
+        choice_slope,
     )
     named = {form.__name__: sp.sympify(form()) for form in forms}
     for start, (ratio, clock) in deep_charts().items():
