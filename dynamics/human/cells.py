@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dynamics.core.errors import InputError
+from dynamics.core.tables import numbers
+
 # How R, pandas, PsychoPy, jsPsych and Excel write "nothing here". Names are never read through this.
 BLANKS = frozenset({"", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", "undefined"})
 
@@ -65,7 +68,17 @@ def natural_key(label: object) -> list[Any]:
     return [[(int(part), "") if place % 2 else (0, part) for place, part in enumerate(parts)], str(label)]
 
 
-def in_time_order(labels: Sequence[str]) -> list[str]:
+def ordered_blocks(column: pd.Series) -> np.ndarray | pd.Categorical:
+    """Blocks as numbers if they all are, and otherwise as categories in the order of time."""
+    codes, labels = pd.factorize(column.to_numpy())
+    try:
+        values = numbers(pd.Series(labels, dtype=object))
+    except InputError:
+        return pd.Categorical(column, _in_time_order(list(labels)), ordered=True)
+    return (values.astype(int) if (values % 1 == 0).all() else values)[codes]
+
+
+def _in_time_order(labels: Sequence[str]) -> list[str]:
     """Order blocks' names. Those that differ only in a number go by it, and others by first appearance."""
     stems = [_DIGITS.sub("", label).casefold() for label in labels]
     first = {stem: place for place, stem in enumerate(dict.fromkeys(stems))}

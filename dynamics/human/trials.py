@@ -17,7 +17,7 @@ from dynamics.core.progress import progress
 from dynamics.core.tables import find_column, numbers
 from dynamics.tasks.task import Task, check_task
 
-from .cells import BLANKS, each_distinct, in_time_order, is_blank, parse_choices, without_point
+from .cells import BLANKS, each_distinct, is_blank, ordered_blocks, parse_choices, without_point
 from .sources import has_column, table_files, text_table, wanted_rows
 
 ROLES = ("participant", "block", "stimulus", "choices", "level", "correct", "error", "group")
@@ -97,7 +97,8 @@ def read_trials(
         name = "The DataFrame" if isinstance(source, pd.DataFrame) else source
         raise InputError(f"{name} has no trial left to analyse. {_left_out_text(left_out)}")
     _rename(trials, rename or {})
-    _tidy(trials)
+    _check_groups(trials)
+    trials["block"] = ordered_blocks(trials["block"])
     trials.attrs = {"left_out": dict(left_out), "blank_choices": sorted(words - {""})}
     trials.attrs["summary"] = _summary(trials, left_out, others)
     return trials
@@ -262,14 +263,7 @@ def _renamed(names: dict[str, str], old: Any) -> Any:
     return names.get(old, names.get(without_point(old), old))
 
 
-def _tidy(trials: pd.DataFrame) -> None:
-    """Give blocks their order, in place, and check that nobody changes group."""
-    codes, labels = pd.factorize(trials["block"].to_numpy())
-    try:
-        values = numbers(pd.Series(labels, dtype=object))
-        trials["block"] = (values.astype(int) if (values % 1 == 0).all() else values)[codes]
-    except InputError:
-        trials["block"] = pd.Categorical(trials["block"], in_time_order(list(labels)), ordered=True)
+def _check_groups(trials: pd.DataFrame) -> None:
     if "group" in trials:
         first = trials.groupby("participant", sort=False)["group"].transform("first")
         if len(bad := np.flatnonzero((trials["group"] != first) | (trials["group"] == ""))):
