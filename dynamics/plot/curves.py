@@ -11,10 +11,9 @@ from matplotlib.lines import Line2D
 
 from dynamics.core.errors import InputError, listing
 
-from .style import PALETTE, axes, colour, literal
+from .style import FAINT, axes, colour, literal, mode_colour
 
 POINTS = 28
-FAINT = "#c4c4c4"
 
 
 class Curve(NamedTuple):
@@ -22,6 +21,10 @@ class Curve(NamedTuple):
     time: xr.DataArray
     mean: xr.DataArray
     spread: xr.DataArray | None
+
+    def of_mode(self, mode: int) -> "Curve":
+        spread = None if self.spread is None else self.spread.sel(mode=mode)
+        return self._replace(mean=self.mean.sel(mode=mode), spread=spread)
 
 
 def modes(
@@ -57,27 +60,18 @@ def modes(
             mode
         )
     log = _time_axis(ax, curves, log_time)
-    keys, coloured = [], len(PALETTE) - 1
-    for rank, tied in enumerate(ties.values()):
-        shade = colour(labels.index(tied[0]) if len(labels) <= coloured or which is not None else rank)
-        faint = rank >= coloured
-        chosen = [
-            curve._replace(
-                mean=curve.mean.sel(mode=tied[0]),
-                spread=None if curve.spread is None or faint else curve.spread.sel(mode=tied[0]),
-            )
-            for curve in curves
-        ]
-        _draw(ax, chosen, FAINT if faint else shade, log, faint)
+    keys = {}
+    for tied in ties.values():
+        place = labels.index(tied[0])
+        shade = mode_colour(place) if which is None else colour(place)
+        _draw(ax, [curve.of_mode(tied[0]) for curve in curves], shade, log)
         name = f"mode {tied[0]}" if len(tied) == 1 else f"modes {tied[0]}–{tied[-1]}"
-        if rank <= coloured:
-            keys.append(
-                Line2D([], [], color=FAINT if faint else shade, label="weaker modes" if faint else name)
-            )
+        name = "weaker modes" if shade == FAINT else name
+        keys[name] = Line2D([], [], color=shade, label=name)
     ax.set_ylabel("mode strength")
     if legend:
         ax.legend(
-            handles=keys + _learner_keys(curves),
+            handles=[*keys.values(), *_learner_keys(curves)],
             frameon=False,
             fontsize="small",
             loc="upper left",
@@ -119,7 +113,7 @@ def _curves(results: Iterable[xr.Dataset | xr.DataArray], name: str, *own: str) 
             time = "epoch" if "epoch" in part.dims else "block"
             # Learners that share a Dataset need not share their runs or their epochs.
             repeats = [dim for dim in ("run", "participant") if dim in part.dims]
-            part = part.dropna(time, how="all")
+            part = part.dropna(time, how="all").transpose(time, ...)
             several = any(part.sizes[dim] > 1 for dim in repeats)
             learner = (
                 part.coords["learner"].item() if "learner" in part.coords else result.attrs.get("learner", "")
@@ -134,7 +128,11 @@ def _time_axis(ax: Axes, curves: list[Curve], log: bool | None) -> bool:
         log = len(gaps) > 10 and bool(gaps.max() > 10 * gaps.min())
     ax.set_xlabel(str(time.name))
     if log:
-        ax.set_xscale("log")
+        # On a log scale, the wait before anything is learned would fill most of the figure.
+        change = abs(curves[0].mean.values - curves[0].mean.values[0]).reshape(len(time), -1).max(axis=1)
+        onset = time.values[np.argmax(change > 0.01 * change.max())]
+        end = max(float(curve.time.max()) for curve in curves)
+        ax.set(xscale="log", xlim=(max(1, onset / 3), 1.1 * max(end, 2)))
     return log
 
 
@@ -158,7 +156,8 @@ def _styles(curves: list[Curve]) -> list[dict[str, Any]]:
     ]
 
 
-def _draw(ax: Axes, curves: list[Curve], shade: str, log: bool, faint: bool = False) -> None:
+def _draw(ax: Axes, curves: list[Curve], shade: str, log: bool) -> None:
+    faint = shade == FAINT
     for curve, style in zip(curves, _styles(curves), strict=True):
         shown = curve.time.values > 0 if log else slice(None)
         time, mean = curve.time.values[shown], curve.mean.values[shown]
@@ -168,7 +167,7 @@ def _draw(ax: Axes, curves: list[Curve], shade: str, log: bool, faint: bool = Fa
         if faint:
             style |= {"linewidth": 0.7, "markersize": 2}
         ax.plot(time, mean, color=shade, zorder=(1 if faint else 3) + ("marker" not in style), **style)
-        if curve.spread is not None and (curve.learner != "theory" or len(curves) == 1):
+        if curve.spread is not None and not faint and (curve.learner != "theory" or len(curves) == 1):
             spread = curve.spread.values[shown]
             ax.fill_between(time, mean - spread, mean + spread, color=shade, alpha=0.18, linewidth=0)
 

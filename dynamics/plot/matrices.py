@@ -15,10 +15,11 @@ from dynamics.modes import task_svd
 from dynamics.tasks.task import Task
 
 from .curves import variable
-from .style import colour, literal, panels
+from .style import literal, mode_colour, panels
 
 MOST_NAMES = 40
 MOST_MODES = 12
+MOST_BARS = 200
 
 
 def svd(task: xr.Dataset | Task, ax: Sequence[Axes] | None = None) -> np.ndarray:
@@ -33,8 +34,11 @@ def svd(task: xr.Dataset | Task, ax: Sequence[Axes] | None = None) -> np.ndarray
         shown = "" if len(loading) == found.sizes[name] else f" (top {len(loading)} of {found.sizes[name]})"
         each.set_title(f"{'U' if name == 'feature' else 'V'}: {name}s{shown}", fontsize="medium")
     strength = found.target_strength
-    shades = [colour(index) for index in range(9)] + ["#c4c4c4"] * len(strength)
-    grid[1].bar(strength.mode[:200], strength[:200], color=shades)
+    shades = [
+        mode_colour(index)
+        for index in np.searchsorted(-found.correlation_strength, -found.correlation_strength)
+    ]
+    grid[1].bar(strength.mode[:MOST_BARS], strength[:MOST_BARS], color=shades)
     grid[1].set(xlabel="mode", ylabel="strength when learned")
     grid[1].xaxis.set_major_locator(MaxNLocator(integer=True))
     return grid

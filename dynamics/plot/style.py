@@ -20,12 +20,18 @@ PALETTE = (
     "#999933",
     "#555555",
 )
+FAINT = "#c4c4c4"
 PANEL_INCHES = (4.6, 3.4)
 
 
 def colour(index: int) -> str:
     """The colour of the mode or level at this position, the same in every figure."""
     return PALETTE[int(index) % len(PALETTE)]
+
+
+def mode_colour(index: int) -> str:
+    """`colour` for the nine strongest modes, and a faint grey for the rest."""
+    return colour(index) if index < len(PALETTE) - 1 else FAINT
 
 
 def literal(text: object) -> str:

@@ -132,7 +132,7 @@ def _add_sections(report: Report, result: xr.Dataset) -> None:
         "a mode divides the inputs, and the same column of U says which features go with each side.",
         figures={"task_svd": plot.svd(result)},
         tables={
-            name: result[name].reset_coords(drop=True).to_dataframe()
+            name: result[name].reset_coords(drop=True).to_dataframe().round(14) + 0.0
             for name in ("feature_loading", "input_loading")
             if result[name].size <= 10**6
         },

@@ -129,7 +129,7 @@ def _render(section: Section, stage: Path) -> dict[str, Any]:
     for name, figure in section.figures.items():
         figure.savefig(stage / name, dpi=DPI, pil_kwargs={"compress_level": 3})
         data = base64.b64encode((stage / name).read_bytes()).decode()
-        figures.append({"file": name, "data": data, "width": round(80 * figure.get_figwidth())})
+        figures.append({"file": name, "data": data, "width": round(75 * figure.get_figwidth())})
     for name, table in section.tables.items():
         flat = table.reset_index() if any(table.index.names) else table
         write_csv(flat, stage / name)
