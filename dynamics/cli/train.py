@@ -1,0 +1,96 @@
+"""`dynamics train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dynamics.cli.options import Out, Overwrite, Slurm, SlurmOptions, executor_for
+from dynamics.core.errors import InputError
+
+
+def train(
+    out: Out,
+    recipe: Annotated[
+        Path | None, typer.Argument(help="A TOML recipe. The default is the generated naming set.")
+    ] = None,
+    data: Annotated[
+        list[Path] | None,
+        typer.Option(help="A folder or zip archive with a folder per class. Can be repeated."),
+    ] = None,
+    triples: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Triples to probe with: a CSV, a folder, or 'novel' for the built-in. Can be repeated."
+        ),
+    ] = None,
+    runs: Annotated[int | None, typer.Option(help="Number of seeds.")] = None,
+    steps: Annotated[int | None, typer.Option(help="Updates for each seed.")] = None,
+    probe_every: Annotated[
+        int | None, typer.Option(help="Steps between probes, each with a checkpoint.")
+    ] = None,
+    device: Annotated[
+        str | None, typer.Option(help="cpu or cuda. By default cuda, if there is a GPU.")
+    ] = None,
+    select: Annotated[
+        float | None, typer.Option(help="Name the checkpoint nearest to this shape bias.")
+    ] = None,
+    select_among: Annotated[
+        str, typer.Option(help="checkpoints, or seeds for their last ones.")
+    ] = "checkpoints",
+    least_accuracy: Annotated[float, typer.Option(help="Select only networks at least this accurate.")] = 0.0,
+    report_only: Annotated[
+        bool, typer.Option("--report-only", help="Train nothing: report the results so far in --out.")
+    ] = False,
+    slurm: Slurm = False,
+    slurm_option: SlurmOptions = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train a population of vision networks and watch their shape bias emerge. Run it again to resume."""
+    from dynamics import vision
+    from dynamics.core.checks import number, one_of
+    from dynamics.report.page import check_out, write
+    from dynamics.report.train import add_selection, train_report
+    from dynamics.stats.population_selection import select_for_bias
+    from dynamics.vision.training.hardware import leads
+    from dynamics.vision.training.study import Study
+
+    if select is not None:
+        number("--select", select, least=0, most=1)
+    number("--least-accuracy", least_accuracy, least=0, most=1)
+    one_of("--select-among", select_among, ("checkpoints", "seeds"))
+    check_out(out, overwrite or _holds_own_report(out))
+    if report_only:
+        result = vision.read_population(out)
+    else:
+        result = vision.train(
+            recipe,
+            out=out,
+            data=data or None,
+            triples=triples or None,
+            runs=runs,
+            steps=steps,
+            probe_every=probe_every,
+            device=device,
+            executor=executor_for(slurm, out, slurm_option),
+        )
+    if not leads():
+        return
+    report = train_report(result)
+    if select is not None:
+        chosen = select_for_bias(result, select, among=select_among, least_accuracy=least_accuracy)
+        add_selection(report, chosen, Study.open(out).checkpoint(int(chosen["run"]), int(chosen["epoch"])))
+    write(out, result, report, overwrite or _holds_own_report(out))
+
+
+def _holds_own_report(out: Path) -> bool:
+    """A report drawn from this folder's checkpoints can be drawn again, so replacing it loses nothing."""
+    from dynamics.core.storage import load
+
+    if not (out / "recipe.json").exists():
+        return False
+    try:
+        return "finished_runs" in load(out / "result.nc").attrs
+    except InputError:
+        # result.nc is moved in last, so a kill can leave the rest of a report without it.
+        return not (out / "result.nc").exists()

@@ -1,0 +1,1 @@
+"""Networks that we train. They know nothing of files, devices or loops."""

@@ -1,0 +1,1 @@
+"""Training populations of vision networks, probed as they learn."""

@@ -1,0 +1,95 @@
+"""Where and how a seed runs: its threads, its random stream, its precision and its share of a DDP job."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numpy as np
+import torch
+from torch import distributed
+
+from dynamics.vision.devices import choose_device, has_bfloat16
+
+# torch draws initial weights and dropout masks from one generator, which seeds in threads must share.
+_GENERATOR = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Place:
+    """A device, and this process's rank among the `world` processes that train one model."""
+
+    device: torch.device
+    rank: int = 0
+    world: int = 1
+
+    def dtype(self, precision: str) -> torch.dtype:
+        """The type in which layers compute. Weights stay in float32."""
+        if precision == "mixed" and has_bfloat16(self.device):
+            return torch.bfloat16
+        return torch.float16 if precision == "mixed" and self.device.type == "cuda" else torch.float32
+
+    def autocast(self, precision: str) -> torch.autocast:
+        dtype = self.dtype(precision)
+        mixed = dtype != torch.float32
+        return torch.autocast(self.device.type, dtype if mixed else None, enabled=mixed)
+
+    def wait(self) -> None:
+        """Return when every process has come this far."""
+        if self.world > 1:
+            distributed.barrier()
+
+
+def under_torchrun() -> bool:
+    return "LOCAL_RANK" in os.environ and int(os.environ.get("WORLD_SIZE", "1")) > 1
+
+
+def find_place(device: str | None) -> Place:
+    """Choose the device and, under torchrun, join the other processes."""
+    chosen = choose_device(device)
+    if not under_torchrun():
+        indexed = chosen.type == "cuda" and chosen.index is None
+        return Place(torch.device("cuda", torch.cuda.current_device()) if indexed else chosen)
+    if chosen.type == "cuda":
+        chosen = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+        torch.cuda.set_device(chosen)
+    if not distributed.is_initialized():
+        # The others wait while rank 0 decodes images, probes and trains Matching Nets.
+        distributed.init_process_group(
+            "nccl" if chosen.type == "cuda" else "gloo", timeout=timedelta(hours=6)
+        )
+    return Place(chosen, distributed.get_rank(), distributed.get_world_size())
+
+
+@contextmanager
+def using(place: Place, threads: int) -> Iterator[None]:
+    """Fix the number of threads, on which the order of sums and so the last digits depend."""
+    before = torch.get_num_threads(), torch.backends.cudnn.benchmark
+    torch.set_num_threads(min(threads, os.cpu_count() or 1))
+    torch.backends.cudnn.benchmark = before[1] or place.device.type == "cuda"
+    try:
+        with torch.enable_grad():
+            yield
+    finally:
+        torch.set_num_threads(before[0])
+        torch.backends.cudnn.benchmark = before[1]
+
+
+@contextmanager
+def private_stream(*key: int, device: torch.device | None = None) -> Iterator[torch.Generator]:
+    """Seed torch's generator from `key` for this block alone, and leave the caller's stream as it was."""
+    on_gpu = device is not None and device.type == "cuda"
+    generator = torch.cuda.default_generators[device.index] if device and on_gpu else torch.default_generator
+    with _GENERATOR:
+        state = generator.get_state()
+        try:
+            yield generator.manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))
+        finally:
+            generator.set_state(state)
+
+
+def leads() -> bool:
+    """Say whether this process writes the results: under torchrun, only the first does."""
+    return not under_torchrun() or os.environ.get("RANK") == "0"

@@ -1,0 +1,91 @@
+"""The folder of one population: its recipe, its checkpoints, and the decoded images while it trains."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from dynamics.core.errors import InputError, listing
+from dynamics.core.files import PathLike, atomic_path
+from dynamics.vision.training.recipe import Recipe, read_recipe
+
+# These may differ between attempts, since the images and triples are compared by content.
+_PLACES = {"data.path", "data.memory_gb", "probe.triples"}
+
+
+@dataclass(frozen=True)
+class Study:
+    """Names the files of the population in `folder`, which is trained by `recipe`."""
+
+    folder: Path
+    recipe: Recipe
+
+    @classmethod
+    def open(cls, out: PathLike) -> "Study":
+        folder = Path(out).expanduser().absolute()
+        return cls(folder, read_recipe(_notes(folder)["recipe"]))
+
+    @property
+    def cache(self) -> Path:
+        return self.folder / ".decoded-images"
+
+    def run_folder(self, run: int) -> Path:
+        return self.folder / "checkpoints" / f"run-{run}"
+
+    def checkpoint(self, run: int, step: int) -> Path:
+        return self.run_folder(run) / f"step-{step:0{len(str(self.recipe.training.steps))}d}.safetensors"
+
+    def last_checkpoint(self, run: int) -> Path:
+        return self.checkpoint(run, self.recipe.training.steps)
+
+    def matching_checkpoint(self, run: int, net: int) -> Path:
+        return self.run_folder(run) / f"matching-{net}.safetensors"
+
+    def finished(self, run: int) -> bool:
+        nets = (self.matching_checkpoint(run, net) for net in range(self.recipe.matching.nets))
+        return self.last_checkpoint(run).exists() and all(net.exists() for net in nets)
+
+    def notes(self) -> dict[str, Any]:
+        return _notes(self.folder)
+
+    def begin(self, notes: dict[str, Any]) -> None:
+        with atomic_path(self.folder / "recipe.json") as partial:
+            partial.write_text(json.dumps({"recipe": asdict(self.recipe), **notes}))
+
+    def begun(self) -> bool:
+        """Say whether this recipe has started here. A folder that holds another is refused."""
+        if not (self.folder / "recipe.json").exists():
+            if (self.folder / "checkpoints").exists():
+                raise InputError(f"{self.folder} has checkpoints but no recipe.json. Use another folder.")
+            return False
+        before, now = _flat(Study.open(self.folder).recipe), _flat(self.recipe)
+        changed = [key for key in now if before[key] != now[key] and key not in _PLACES]
+        if changed:
+            self.refuse(listing(f"{key} was {before[key]}, and is now {now[key]}" for key in changed))
+        return True
+
+    def refuse(self, difference: str) -> None:
+        raise InputError(
+            f"{self.folder} holds a different recipe: {difference}. Nothing was changed. "
+            "Resume with the same recipe, or use another folder."
+        )
+
+
+def _notes(folder: Path) -> dict[str, Any]:
+    file = folder / "recipe.json"
+    if not file.is_file():
+        raise InputError(f"No training has begun in {folder}: it has no recipe.json.")
+    try:
+        notes = json.loads(file.read_bytes())
+        return {key: notes[key] for key in ("recipe", "digests", "facts", "probe_sets", "objects")}
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{file} was not written by `dynamics train`. Use another folder.") from None
+
+
+def _flat(recipe: Recipe) -> dict[str, Any]:
+    flat = {}
+    for name, value in asdict(recipe).items():
+        flat |= (
+            {f"{name}.{key}": one for key, one in value.items()} if isinstance(value, dict) else {name: value}
+        )
+    return flat

@@ -1,0 +1,89 @@
+"""What needs real processes: kill -9, and DDP."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import pytest
+import torch
+import xarray as xr
+from safetensors.torch import load_file
+from typer.testing import CliRunner
+
+import dynamics as dy
+from dynamics import vision
+from dynamics.cli import app
+
+COMMAND = [sys.executable, "-m", "dynamics", "train", "--device", "cpu"]
+
+
+def test_after_kill_9_the_command_reports_so_far_and_resumes_to_the_same_numbers(recipe, tmp_path):
+    file, out = (
+        recipe(tmp_path / "recipe.toml", training={"steps": 40}, probe={"layers": "pooled"}),
+        tmp_path / "out",
+    )
+    with subprocess.Popen([*COMMAND, file, "--out", out]) as process:
+        while process.poll() is None and not (out / "checkpoints/run-0/step-12.safetensors").exists():
+            time.sleep(0.002)
+        process.kill()
+    assert process.returncode == -9
+
+    def run(*more):
+        ran = CliRunner().invoke(app, ["train", str(file), "--device", "cpu", "--out", str(out), *more])
+        assert ran.exit_code == 0, ran.exception
+        return ran.output
+
+    assert "Training is not over" in run("--report-only")
+    printed = run("--select", "0.5")
+    unbroken = vision.train(file, out=tmp_path / "unbroken", device="cpu")
+    xr.testing.assert_equal(dy.load(out / "result.nc"), unbroken)
+    chosen = next(pd.read_csv(out / "selection.csv").itertuples())
+    assert f"run-{chosen.run}/step-{chosen.epoch:02d}.safetensors" in printed
+    figures = {
+        "bias",
+        "bias_densities",
+        "bias_fluctuation",
+        "accuracy",
+        "matching_inheritance",
+        "matching_bias",
+    }
+    assert figures <= {path.stem for path in out.glob("*.png")}
+    assert {path.suffix for path in (out / "checkpoints").glob("*/*")} <= {".safetensors", ""}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names the loopback interface")
+def test_two_processes_with_ddp_train_the_network_that_one_does(recipe, tmp_path):
+    training = {
+        "optimiser": "sgd",
+        "precision": "float32",
+        "batch": 13,
+        "replica_batch": 4,
+        "steps": 4,
+        "clip": 1.0,
+    }
+    file = recipe(tmp_path / "recipe.toml", runs=1, training=training, probe={"layers": "pooled"})
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    launch = [
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={port}",
+    ]
+    subprocess.run(
+        [sys.executable, *launch, *COMMAND[1:], file, "--out", tmp_path / "two"],
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+        check=True,
+        timeout=300,
+    )
+    alone = vision.train(file, out=tmp_path / "one", device="cpu")
+    one, two = (
+        load_file(tmp_path / name / "checkpoints/run-0/step-4.safetensors") for name in ("one", "two")
+    )
+    torch.testing.assert_close(two, one, atol=1e-4, rtol=1e-3)
+    xr.testing.assert_allclose(dy.load(tmp_path / "two/result.nc")["loss"], alone["loss"], atol=1e-4)
