@@ -1,5 +1,6 @@
 """The `dynamics` command. Each subcommand imports what it needs when it runs, so that --help is quick."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -34,6 +35,8 @@ def overview(
 def main() -> None:
     """Run the command line, and turn an error that the user can act on into one message."""
     os.environ["MPLBACKEND"] = "agg"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     show_progress()
     try:
         app()

@@ -45,6 +45,9 @@ def curves(
     ] = None,
     levels: Levels = None,
     layout: Annotated[str, typer.Option(help="The table's layout: auto, wide or long.")] = "auto",
+    stimulus: Annotated[
+        list[str] | None, typer.Option(help="The column that names the stimuli. Can be repeated.")
+    ] = None,
     fill: Annotated[
         float | None, typer.Option(help="The value of empty cells, which are otherwise errors.")
     ] = None,
@@ -61,7 +64,16 @@ def curves(
     from dynamics.tasks.naming import named
 
     check_out(out, overwrite)
-    task = named(table, levels, layout=layout, fill=fill, sheet=sheet, decimal=decimal, encoding=encoding)
+    task = named(
+        table,
+        levels,
+        layout=layout,
+        stimulus=stimulus or None,
+        fill=fill,
+        sheet=sheet,
+        decimal=decimal,
+        encoding=encoding,
+    )
     widths = [16 * (1 + len(task_modes(task).s) * 3 // 32)] if hidden is None else _widths(hidden)
     network = Network(widths, activation.lower(), init_variance, init.lower(), bias)
 

@@ -36,8 +36,8 @@ def matches(row: Iterable[str], expect: Sequence[str]) -> int:
     return len(set(map(name_key, row)) & set(map(name_key, expect))) if expect else 0
 
 
-def text_grid(path: Path, expect: Sequence[str], encoding: str | None) -> np.ndarray:
-    """The cells of a delimited text file, gzipped or not, as (row, column) strings."""
+def text_grid(path: Path, expect: Sequence[str], encoding: str | None) -> tuple[np.ndarray, str]:
+    """The cells of a delimited text file, gzipped or not, as (row, column) strings, and its separator."""
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             too_large = path.stat().st_size > MAX_TABLE_BYTES
@@ -56,7 +56,7 @@ def text_grid(path: Path, expect: Sequence[str], encoding: str | None) -> np.nda
     stream = io.StringIO(text.rstrip("\x1a"), newline=None)
     sample = list(islice((line for line in stream if line.strip()), SAMPLE_ROWS))
     if not sample:
-        return np.empty((0, 0), object)
+        return np.empty((0, 0), object), ""
     separator = max(SEPARATORS, key=lambda candidate: _evidence(_split(sample, candidate), expect))
     # A spare column takes a trailing separator that first appears after the sample.
     width = max(map(len, _split(sample, separator)), default=0) + 1
@@ -72,7 +72,7 @@ def text_grid(path: Path, expect: Sequence[str], encoding: str | None) -> np.nda
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
-        ).to_numpy()
+        ).to_numpy(), separator
     except pd.errors.ParserError as error:
         cause = str(error).rpartition("C error: ")[2].strip()
         raise InputError(f"{path} has a row with too many cells or an unclosed quote: {cause}.") from None
@@ -104,7 +104,10 @@ def workbook_grid(path: Path, expect: Sequence[str], sheet: str | None) -> np.nd
                 raise InputError(
                     f"{path} has no sheet {sheet!r}. Its sheets are {listing(book.sheet_names)}."
                 )
-            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                for name in names
+            }
     except (python_calamine.CalamineError, zipfile.BadZipFile, zlib.error, OSError) as error:
         raise InputError(f"{path} is not a readable workbook: {error}") from error
     scores = {

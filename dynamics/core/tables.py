@@ -14,7 +14,9 @@ from .files import PathLike, atomic_path, existing_file
 from .grids import SAMPLE_ROWS, WORKBOOKS, matches, name_key, text_grid, workbook_grid
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_BOTH_MARKS = re.compile(r"[+-]?[1-9]\d{0,2}(?:[., ]\d{3})+([.,])\d+")
+_INVISIBLE = str.maketrans("\u00a0\u202f", "  ", "\u200b\ufeff")
 _TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 
 
@@ -29,10 +31,12 @@ def read_table(
     """
     file = existing_file(path)
     workbook = file.suffix.lower() in WORKBOOKS
-    grid = workbook_grid(file, expect, sheet) if workbook else text_grid(file, expect, encoding)
+    grid, separator = (
+        (workbook_grid(file, expect, sheet), "") if workbook else text_grid(file, expect, encoding)
+    )
     codes, texts = pd.factorize(grid.ravel())
     clean = np.array(
-        [unicodedata.normalize("NFC", text).strip().strip("\u200b\ufeff") for text in texts], object
+        [unicodedata.normalize("NFC", text.translate(_INVISIBLE)).strip() for text in texts], object
     )
     cells, filled = clean[codes].reshape(grid.shape), (clean != "")[codes].reshape(grid.shape)
     rows, columns = np.flatnonzero(filled.any(axis=1)), filled.any(axis=0)
@@ -47,7 +51,7 @@ def read_table(
     if not workbook and all(header[:-1]) and not header[-1] and filled[body][:, [0, -1]].all():
         header = np.roll(header, 1)  # R's write.table gives its first column, the row names, no header cell
     table = pd.DataFrame(cells[body], index=rows[top + 1 :] + 1, columns=header.tolist(), dtype=object)
-    table.attrs.update(source=str(file), title_rows=top)
+    table.attrs.update(source=str(file), title_rows=top, separator=separator)
     return table
 
 
@@ -102,19 +106,29 @@ def numbers(
         raise InputError(f"{source}: {count} {problem}: {'; '.join(named)}{rest}. {advice}".strip())
 
     refuse([not text for text in texts], "empty", "Fill in or remove those rows or columns.")
+    if decimal is None:
+        decimal = next(
+            (both[1] for text in texts if (both := _BOTH_MARKS.fullmatch(text)) and text.count(both[1]) == 1),
+            None,
+        )
     if decimal is not None:
         group = "," if decimal == "." else "."
-        grouped = re.compile(rf"[+-]?[1-9]\d{{0,2}}([{group}]\d{{3}})+([{decimal}]\d*)?")
-        texts = [text.replace(group, "") if grouped.fullmatch(text) else text for text in texts]
+        grouped = re.compile(rf"[+-]?[1-9]\d{{0,2}}([{group} ]\d{{3}})+([{decimal}]\d*)?")
+        texts = [re.sub(f"[{group} ]", "", text) if grouped.fullmatch(text) else text for text in texts]
         refuse([group in text for text in texts], f"not written with the decimal mark {decimal!r}")
     refuse([not _NUMBER.fullmatch(text) for text in texts], "not a number")
-    commas = ["," in text for text in texts]
-    if decimal is None and any(commas):
+    if decimal is None:
         advice = "Give the decimal mark with decimal= (--decimal)."
         if any("." in text for text in texts):
-            refuse(commas, "written with a comma, where others have a point", advice)
-        if all(_THOUSANDS.fullmatch(text) for text in texts if "," in text):
-            refuse(commas, "ambiguous, since the comma could mark decimals or thousands", advice)
+            refuse(["," in text for text in texts], "written with a comma, where others have a point", advice)
+        # Semicolons come from places where a point can group thousands.
+        for mark in ",." if cells.attrs.get("separator") == ";" else ",":
+            if all(_THOUSANDS.fullmatch(text) for text in texts if mark in text):
+                refuse(
+                    [mark in text for text in texts],
+                    f"ambiguous, since {mark!r} could mark decimals or thousands",
+                    advice,
+                )
     values = np.array([float(text.replace(",", ".")) for text in texts])
     refuse(np.isinf(values).tolist(), "too large")
     return values[codes].reshape(cells.shape)

@@ -86,7 +86,7 @@ def test_a_number_in_doubt_is_an_error(texts, named):
 
 def test_the_decimal_mark_settles_thousands():
     assert numbers(pd.Series(["1,234"]), ".").tolist() == [1234]
-    assert numbers(pd.Series(["1,234", "1.000,5"]), ",").tolist() == [1.234, 1000.5]
+    assert numbers(pd.Series(["1,234", "1.000,5"])).tolist() == [1.234, 1000.5]
 
 
 @pytest.mark.parametrize(

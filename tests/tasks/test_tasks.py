@@ -85,7 +85,9 @@ LONG = WIDE.rename_axis("item").reset_index().melt("item", var_name="trait", val
         lambda path: WIDE.to_csv(path),
         lambda path: WIDE.to_csv(path, sep=";", decimal=",", index_label="Item"),
         lambda path: WIDE.reset_index().to_csv(path),
+        lambda path: WIDE.reset_index().iloc[:, [1, 2, 0, 3]].to_csv(path, index=False),
         lambda path: LONG.to_csv(path, index=False),
+        lambda path: LONG.assign(item=[*LONG.item[:-1], "ROSE"]).to_csv(path, index=False),
         lambda path: LONG.to_csv(path, sep="\t"),
         lambda path: (
             LONG.set_axis(["Item", "FEATURE", "Value"], axis=1).iloc[:, ::-1].to_csv(path, index=False)
@@ -117,6 +119,9 @@ def test_pairs_that_a_long_table_lacks_are_filled_only_on_request(tmp_path):
         ("item,a,b\ncat,1,0\ndog,0\n", r"row 3 \(dog\), column 'b'"),
         ("item,a,b\ncat,1,0\ndog,0,1,1\n", "too many"),
         ("item,a,b\ncat,1,0\n,0,1\n", "row 3"),
+        ("item,a,b\ncat,1,0\nTotal,1,0\n", "summary"),
+        ("item;a;b\ncat;1.250;0\ndog;3;0\n", "ambiguous"),
+        ("item,feature,value,remark\ncat,a,1,ok\ndog,a,0,odd\n", "which of item, remark"),
         ("item,feature,value\ncat,a,1\ncat,a,0\n", "more than once"),
     ],
 )
