@@ -7,3 +7,13 @@ from .objects import draw_objects as draw_objects
 from .probe import shape_bias as shape_bias
 from .triple_files import read_triples as read_triples
 from .triples import Triples as Triples
+from .networks.inception import SmallInception as SmallInception
+from .networks.matching import MatchingNet as MatchingNet
+from .training.population import train as train
+from .training.recipe import Recipe as Recipe
+from .training.recipe import read_recipe as read_recipe
+from .training.results import read_population as read_population
+from .conflict import cue_conflict as cue_conflict
+from .conflict import cue_conflict_trials as cue_conflict_trials
+from .few_shot import few_shot_accuracy as few_shot_accuracy
+from .probe import bias_curves as bias_curves

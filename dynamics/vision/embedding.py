@@ -50,6 +50,7 @@ class Embedder:
         )
         usual = min(max(round(budget / pixels[0, 0].numel()), 1), 256)
         self.batch_size = usual if batch_size is None else whole("batch_size", batch_size)
+        self.bytes_per_image = 0  # of all the layers, known after the first call
         self._tensors: dict[torch.dtype, dict[str, Tensor]] = {}
         self._chains: list[fusion.Chain | None] = []
 
@@ -78,6 +79,7 @@ class Embedder:
                     features[layer][start : start + len(batch)] = rows.cpu().numpy()
                 if advance:
                     advance(len(batch))
+        self.bytes_per_image = sum(values[0].nbytes for values in features.values())
         return features
 
     @contextmanager

@@ -13,7 +13,7 @@ from .object_surfaces import BACKGROUNDS, TEXTURES, background_maps, texture_map
 
 MAX_SIDE = 2048
 _LIGHT = np.array([-0.45, -0.55, 0.70])  # from the upper left, in front
-_HALFWAY = (_LIGHT + [0, 0, 1]) / np.linalg.norm(_LIGHT + [0, 0, 1])
+_HALFWAY = np.array([-0.244, -0.299, 0.923])  # between the light and the viewer
 _BATCH_PIXELS = 2**16  # a batch's temporaries stay in the processor's cache
 
 

@@ -167,7 +167,7 @@ def _locate(table: Path, cells: pd.DataFrame) -> np.ndarray:
 
 def _role(file: Path) -> str:
     """The part that a file's name gives it: "probe", or the cue that it matches in."""
-    words = [word for word in re.findall(r"[^\W\d_]+", _key(file.stem).replace("match", " "))]
+    words = re.findall(r"[^\W\d_]+", _key(file.stem).replace("match", " "))
     known = [word for word in words if word in ("probe", *_USUAL_CUES)]
     return known[0] if len(known) == 1 else " ".join(words)
 
