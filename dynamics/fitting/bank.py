@@ -65,12 +65,7 @@ def make_bank(
     """
     if check_network(network).weights is not None:
         raise InputError("A fit varies init_variance, so network cannot have explicit weights.")
-    if task.targets.size > MAX_TASK_CELLS:
-        raise InputError(
-            f"A fit takes tasks of up to {MAX_TASK_CELLS:,} stimuli × features, not {task.targets.size:,}."
-        )
-    if not task.targets.any() or not task.inputs.any():
-        raise InputError(f"The task {task.name!r} has nothing to learn: its inputs or targets are all zero.")
+    check_size(task)
     key, found = (len(task.inputs), task.inputs.tobytes(), task.targets.tobytes()), {}
     with progress(len(ladder), "Simulating networks") as advance:
         for rung in sorted(ladder, reverse=True):
@@ -87,6 +82,16 @@ def make_bank(
         )
     rungs = sorted(found)
     return Bank(np.array(rungs), np.zeros(1) if picks is None else LOG_SHARPNESS, [found[r] for r in rungs])
+
+
+def check_size(task: Task) -> None:
+    """Refuse a task that is too large, or empty, for a bank of networks."""
+    if task.targets.size > MAX_TASK_CELLS:
+        raise InputError(
+            f"A fit takes tasks of up to {MAX_TASK_CELLS:,} stimuli × features, not {task.targets.size:,}."
+        )
+    if not task.targets.any() or not task.inputs.any():
+        raise InputError(f"The task {task.name!r} has nothing to learn: its inputs or targets are all zero.")
 
 
 @lru_cache(maxsize=128)

@@ -9,6 +9,7 @@ import xarray as xr
 from dynamics.core.checks import number
 from dynamics.core.progress import progress
 from dynamics.core.schema import result
+from dynamics.modes import mode_strength, task_modes
 from dynamics.network import Network
 from dynamics.stats.resampling import bootstrap_weights, percentile_interval
 from dynamics.tasks.task import Task
@@ -186,7 +187,10 @@ def _means(population: Population, best: np.ndarray) -> tuple[dict[str, Any], di
     fitted = observed.copy(data=mean)
     error, spread = float(((fitted - observed) ** 2).mean()), float(observed.var(data.clock).mean())
     quality = {"rmse": np.sqrt(error), "r2": 1 - error / spread if spread else np.nan}
-    return {"observed": observed, "fitted": fitted}, quality
+    means = {"observed": observed, "fitted": fitted}
+    if data.kind == "matrices" and len(task_modes(data.task).s):
+        means |= {f"{name}_strength": mode_strength(values, data.task) for name, values in means.items()}
+    return means, quality
 
 
 def _surface(model: CohortModel | GroupModel, found: Sweep, best: np.ndarray) -> dict[str, Any]:

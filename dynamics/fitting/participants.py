@@ -14,6 +14,7 @@ from dynamics.core.errors import InputError
 from dynamics.core.files import PathLike, refuse_existing
 from dynamics.core.tables import write_csv
 from dynamics.human.cells import parse_choices
+from dynamics.human.trials import SIMULATED
 from dynamics.initialisation import initial_weights
 from dynamics.modes import in_order
 from dynamics.network import Network, check_network
@@ -23,8 +24,6 @@ from .bank import make_bank
 from .choice import draw_choices
 from .comparison import family
 from .trajectory import MAX_EPOCHS, Trajectory, follow
-
-SIMULATED = "simulated-"  # starts every simulated participant's name, so that no report mistakes them
 
 
 def simulate_participants(

@@ -24,6 +24,8 @@ from .sources import has_column, wanted_rows
 ARRAYS = (".nc", ".npy", ".npz")
 VALUES = ("value", "response", "group_response", "mean", "mean_output", "output", "share", "proportion")
 HEADER = ("block", "stimulus", "feature", "mode", "matrix", "label", "singular_value", *VALUES)
+MAX_GROUP_BYTES = 10**7
+_TRIAL_COLUMNS = ("participant", "choice", "correct")
 _NUMBERED = re.compile(r"(s|sv|mode|singular value) ?(\d+)")
 _LAYOUTS = (
     "A group's results need block, stimulus and either feature and value or a column for each feature; "
@@ -80,6 +82,19 @@ def read_matrices(
     if "block" in found.dims and "block" not in found.coords:
         found = found.assign_coords(block=np.arange(1, found.sizes["block"] + 1))
     return found
+
+
+def holds_group_results(path: Path, sheet: str | None, encoding: str | None) -> bool:
+    """Whether a file is for `read_matrices`: an array, or a short table that names no people or answers."""
+    if not path.is_file() or path.suffix.lower() in ARRAYS:
+        return path.is_file()
+    if path.stat().st_size > MAX_GROUP_BYTES:
+        return False
+    table = read_table(path, [*HEADER, *_TRIAL_COLUMNS], sheet=sheet, encoding=encoding)
+    names = {name_key(name) for name in table.columns}
+    if any(name.startswith(_TRIAL_COLUMNS) for name in names):
+        return False
+    return bool(names & {"stimulus", "feature", "mode"}) or any(map(_NUMBERED.fullmatch, names))
 
 
 def matrices_or_spectrum(svd: xr.Dataset) -> xr.DataArray:

@@ -21,6 +21,7 @@ from .cells import BLANKS, each_distinct, is_blank, ordered_blocks, parse_choice
 from .sources import has_column, table_files, text_table, wanted_rows
 
 ROLES = ("participant", "block", "stimulus", "choices", "level", "correct", "error", "group")
+SIMULATED = "simulated-"  # starts every simulated participant's name, so that no report mistakes them
 _TICKS = {"1": True, "true": True, "0": False, "false": False}
 _VERDICTS = {"correct": "1", "incorrect": "0", "wrong": "0"}
 
