@@ -23,6 +23,9 @@ MAX_TABLE_BYTES = 500 * 10**6
 MAX_TABLE_CELLS = 100 * 10**6
 SAMPLE_ROWS = 200
 SEPARATORS = "\t;,|"
+# Unicode, and what Windows saves. Code pages for other Latin alphabets are left out: a few accents cannot tell
+# them from Western European, whose "élève" would come out as "élčve".
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
@@ -48,7 +51,9 @@ def text_grid(path: Path, expect: Sequence[str], encoding: str | None) -> tuple[
         raise InputError(
             f"{path} holds more than {MAX_TABLE_BYTES // 10**6} MB of text, the limit for a table."
         )
-    decoded = charset_normalizer.from_bytes(content, cp_isolation=[encoding] if encoding else None).best()
+    decoded = charset_normalizer.from_bytes(
+        content, cp_isolation=[encoding] if encoding else ENCODINGS
+    ).best()
     if decoded is None or "\0" in (text := str(decoded)):
         raise InputError(
             f"{path} is not text in {encoding or 'a known encoding'}. Save it as UTF-8 CSV or xlsx."

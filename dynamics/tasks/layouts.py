@@ -46,7 +46,7 @@ def looks_long(table: pd.DataFrame, keys: list[str] | None) -> bool:
             return True
     if table.shape[1] < 3 or table.columns[-2] in (keys or ()):
         return False
-    return _has_names(table, -2) and not _has_names(table, -1) and table.iloc[:, 0].duplicated().any()
+    return _has_names(table, -2) and not _has_names(table, -1) and not table.iloc[:, -2].is_unique
 
 
 def name_columns(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
@@ -80,12 +80,8 @@ def from_wide(
         raise InputError(f"{source}: column {place} has values but no name. Does a row have a cell too many?")
     if keys is None:
         numeric = _numeric(table.iloc[:5].to_numpy().ravel()).reshape(-1, table.shape[1]).all(axis=0)
-        first = table.iloc[
-            :,
-            int(np.argmin(numeric))
-            if (~numeric).sum() == 1 and _has_names(table, int(np.argmin(numeric)))
-            else 0,
-        ]
+        worded = [place for place in np.flatnonzero(~numeric)[:2] if _has_names(table, place)]
+        first = table.iloc[:, worded[0] if len(worded) == 1 else 0]
         if _numeric(first).all() and not (first.is_unique and first.str.isdecimal().all()):
             raise InputError(
                 f"{source}: the first column, {table.columns[0]!r}, must name the stimuli but holds "
@@ -145,9 +141,7 @@ def from_long(
             f"{source} has no row for {len(gaps):,} pairs, such as {listing(named)}. "
             "If absent means 0, say so with fill=0 (--fill 0)."
         )
-    levels = (
-        None
-        if level is None
-        else name_columns(table, [level]).join(pairs[feature]).drop_duplicates().set_index(feature)[level]
-    )
+    levels = None
+    if level is not None:
+        levels = name_columns(table, [level]).join(pairs[feature]).drop_duplicates().set_index(feature)[level]
     return pd.DataFrame(list(stimuli), columns=keys), pd.DataFrame(targets, columns=features), levels
