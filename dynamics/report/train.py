@@ -60,13 +60,9 @@ def _bias(report: Report, result: xr.Dataset, used: xr.Dataset) -> None:
         end, first = windows.sel(where).sel(window="end"), used["shape_bias"].sel(where).isel(epoch=0)
         line = f"Shape bias ({', '.join(where.values())}): {first.mean().item():.3f} untrained, "
         line += f"{_spread(end['mean'].item(), end['sd'].item())} at the end."
-        times = (
-            emergence.sel(where).dropna("run", subset=["lead"]).median("run")
-            if _emerged(emergence, where)
-            else None
-        )
-        if times is not None:
-            line += f" Halfway at step {times['bias_epoch'].item():,.0f}; accuracy at {times['accuracy_epoch'].item():,.0f}."
+        times = emergence.sel(where).to_dataframe()[["bias_epoch", "accuracy_epoch"]].dropna()
+        if 2 * len(times) > used.sizes["run"]:  # a median time then stands for most seeds
+            line += " It is halfway at step {:,.0f}, and accuracy at {:,.0f}.".format(*times.median())
         report.say(line)
     report.section(
         "Shape bias",
@@ -81,7 +77,8 @@ def _bias(report: Report, result: xr.Dataset, used: xr.Dataset) -> None:
     report.section(
         "Within and between seeds",
         "Over the second half of training: within_sd is a seed's movement about the common curve, between_sd the "
-        "spread of the seeds' means, and largest_swing the widest range of one seed, in units of between_sd.",
+        "spread of the seeds' means, and largest_swing the widest range of one seed, in units of "
+        "probe_sd, the SD across seeds at one probe.",
         figures={"bias_fluctuation": _grid(draw.population_fluctuation, result, _cells(result))},
         tables={"fluctuation": _tidy(stats.bias_fluctuation(result))},
     )
@@ -93,11 +90,6 @@ def _bias(report: Report, result: xr.Dataset, used: xr.Dataset) -> None:
         figures={"bias_against_accuracy": _grid(draw.bias_against_accuracy, result, _cells(result))},
         tables={"emergence": _tidy(emergence)},
     )
-
-
-def _emerged(emergence: xr.Dataset, where: dict[str, str]) -> bool:
-    """Whether the bias moved in most seeds, so that a median time stands for them."""
-    return bool(emergence["lead"].sel(where).notnull().mean() > 0.5)
 
 
 def _accuracy(report: Report, result: xr.Dataset, used: xr.Dataset) -> None:
@@ -137,6 +129,8 @@ def _matching(report: Report, result: xr.Dataset) -> None:
             if np.isfinite(row.t):
                 verdict = "equivalent" if row.p_equivalent < 0.05 else "not shown equivalent"
                 line += f", 90% interval [{row.low:+.3f}, {row.high:+.3f}], p = {row.p:.2g}; {verdict} within ±0.05"
+            elif row.df:
+                line += " in every run"
             report.say(f"{line}.")
     for name in ("matching_shape_bias", "matching_one_shot_accuracy"):
         tables[name] = _tidy(result[name]).dropna()

@@ -83,18 +83,19 @@ def bias_fluctuation(result: xr.Dataset, width: float = 0.5) -> xr.Dataset:
     -------
     xarray.Dataset
         `within_sd`, the residual SD once each seed's mean and the common curve are taken out;
-        `between_sd`, the SD of the seeds' means; their `ratio`; and `largest_swing`, the widest range of
-        one seed about the common curve, in units of `between_sd`.
+        `between_sd`, the SD of the seeds' means; their `ratio`; `probe_sd`, the SD across seeds at a single
+        probe, which holds both; and `largest_swing`, the widest range of one seed about the common curve,
+        in units of `probe_sd`.
     """
     bias = in_window(comparable(result)["shape_bias"].reset_coords(drop=True), "end", width)
     apart = bias - bias.mean("run")
     freedom = (bias.sizes["run"] - 1) * (bias.sizes["epoch"] - 1)
     within = (((apart - apart.mean("epoch")) ** 2).sum(["run", "epoch"]) / (freedom or np.nan)) ** 0.5
     between = _sd(bias.mean("epoch"), "run")
-    swing, unit = (apart.max("epoch") - apart.min("epoch")).max("run"), between.where(between > 1e-12)
-    return xr.Dataset(
-        {"within_sd": within, "between_sd": between, "ratio": within / unit, "largest_swing": swing / unit}
-    )
+    across = (_sd(bias, "run") ** 2).mean("epoch", skipna=False) ** 0.5
+    swing = (apart.max("epoch") - apart.min("epoch")).max("run")
+    found = {"within_sd": within, "between_sd": between, "ratio": within / between.where(between > 1e-12)}
+    return xr.Dataset(found | {"probe_sd": across, "largest_swing": swing / across.where(across > 1e-12)})
 
 
 def bias_accuracy_correlation(result: xr.Dataset, width: float = 0.1) -> xr.Dataset:
@@ -142,8 +143,9 @@ def bias_inheritance(result: xr.Dataset, bound: float = 0.05) -> xr.Dataset:
     gaps = matching.mean("matching_net") - network
     df = gaps.sizes["run"] - 1
     difference, error = gaps.mean("run"), _sd(gaps, "run") / np.sqrt(df + 1)
-    error = error.where(error > 1e-12)  # with no spread at all, t is undefined
-    t, reach = difference / error, special.stdtrit(df, 0.95) * error
+    reach = special.stdtrit(df, 0.95) * error
+    error = error.where(error > 1e-12)  # with no spread at all, the tests are undefined
+    t = difference / error
     found = {"difference": difference, "t": t, "df": df, "p": 2 * special.stdtr(df, -abs(t))}
     found |= {"low": difference - reach, "high": difference + reach}
     return xr.Dataset(found | {"p_equivalent": special.stdtr(df, (abs(difference) - bound) / error)})

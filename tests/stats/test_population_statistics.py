@@ -115,5 +115,5 @@ def test_selection_finds_the_network_and_its_score_has_no_winners_curse(rng):
     for among, expected in ("checkpoints", [2, 20]), ("seeds", [1, 100]):
         found = select(varied, 0.9, among=among)
         assert [found["run"], found["epoch"]] == expected
-    with pytest.raises(dy.InputError, match="accuracy of 0.95"):
+    with pytest.raises(dy.InputError, match=r"accuracy of 0\.95"):
         select(varied, 0.9, least_accuracy=0.95)

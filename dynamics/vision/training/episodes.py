@@ -34,8 +34,8 @@ class EpisodeSampler:
         self.ways, self.shots, self.queries = min(ways, len(self.starts)), shots, queries
 
     def draw(self, rng: np.random.Generator, episodes: int) -> Episodes:
-        classes = _distinct(rng, np.full(episodes, len(self.starts)), self.ways)
-        members = _distinct(rng, self.counts[classes], self.shots + self.queries)
+        classes = draw_distinct(rng, np.full(episodes, len(self.starts)), self.ways)
+        members = draw_distinct(rng, self.counts[classes], self.shots + self.queries)
         rows = self.rows[self.starts[classes, None] + members]  # (episode, way, member)
         support, query = (part.reshape(episodes, -1) for part in np.split(rows, [self.shots], 2))
         # A support set in order of class would show the LSTM which items belong together.
@@ -46,7 +46,7 @@ class EpisodeSampler:
         return Episodes(first, second, third, fourth, self.ways)
 
 
-def _distinct(rng: np.random.Generator, sizes: np.ndarray, count: int) -> np.ndarray:
+def draw_distinct(rng: np.random.Generator, sizes: np.ndarray, count: int) -> np.ndarray:
     """Draw `count` different numbers below each of `sizes`, by Floyd's algorithm."""
     chosen = np.empty((*sizes.shape, count), np.int64)
     for k in range(count):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dynamics.stats import two_match
+from dynamics.vision.margins import quick_margins
 from dynamics.vision.networks.matching import MatchingNet
 from dynamics.vision.training.augment import normalise
 from dynamics.vision.training.episodes import Episodes, EpisodeSampler, episode_accuracy
@@ -36,9 +36,8 @@ class Examiner:
     def examine(self, model: nn.Module) -> tuple[dict[str, Any], np.ndarray]:
         """Return the measures, and the margins (layer, triple) behind the shape bias."""
         probe = self.recipe.probe
-        features = self.probes.embed(model, probe.layers, self.place.device)
-        margins = np.stack(
-            [two_match.margins(features[layer], self.probes.index, probe.distance) for layer in probe.layers]
+        margins = quick_margins(
+            model, self.probes.pixels, self.probes.index, probe.layers, probe.distance, self.place.device
         )
         bias = bias_by_set(margins, self.probes.sizes).T.tolist()
         pooled, logits = self.outputs(model, self._validation)

@@ -1,5 +1,6 @@
 """Where and how a seed runs: its threads, its random stream, its precision and its share of a DDP job."""
 
+import atexit
 import os
 import threading
 from collections.abc import Iterator
@@ -60,6 +61,7 @@ def find_place(device: str | None) -> Place:
         distributed.init_process_group(
             "nccl" if chosen.type == "cuda" else "gloo", timeout=timedelta(hours=6)
         )
+        atexit.register(distributed.destroy_process_group)
     return Place(chosen, distributed.get_rank(), distributed.get_world_size())
 
 

@@ -73,7 +73,11 @@ def join_runs(study: Study, runs: list[xr.Dataset]) -> xr.Dataset:
         triple_set=("triple", np.repeat(list(sizes), list(sizes.values()))),
         objects=(("triple", "object_role"), np.array(notes["objects"])),
     )
+    finished = joined["accuracy"].notnull().all("epoch")
     if recipe.matching.nets:
+        finished &= (
+            joined["matching_shape_bias"].notnull().all(["matching_net", "matching_epoch", "probe_set"])
+        )
         joined = joined.assign_coords(
             matching_net=np.arange(recipe.matching.nets), matching_epoch=recipe.matching_steps
         )
@@ -83,6 +87,6 @@ def join_runs(study: Study, runs: list[xr.Dataset]) -> xr.Dataset:
         distance=recipe.probe.distance,
         seed=recipe.seed,
         **facts,
-        finished_runs=sum(study.finished(run) for run in range(recipe.runs)),
+        finished_runs=int(finished.sum()),
         recipe=asdict(recipe),
     )

@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -73,7 +74,7 @@ def find_images(paths: Sequence[str | Path], class_depth: int = 1) -> list[Image
     files = []
     for (container, split), members in groups.items():
         places = {folders for _, folders in members}
-        shared = len(os.path.commonprefix(list(places)))
+        shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*places, strict=False))))
         wrappers = shared if len(places) > 1 else max(shared - class_depth, 0)
         for name, folders in members:
             label = folders[wrappers : wrappers + class_depth]
@@ -90,7 +91,7 @@ def find_images(paths: Sequence[str | Path], class_depth: int = 1) -> list[Image
 
 def _walk(path: Path) -> Iterator[tuple[str, str, tuple[str, ...]]]:
     """Yield each image's container, its name there, and the folders from `path` down to it."""
-    path = Path(os.path.abspath(path.expanduser()))
+    path = path.expanduser().resolve()
     if not path.exists():
         raise InputError(f"{path} does not exist. Give the images' folder or archive with --data.")
     if path.is_file():
