@@ -17,3 +17,5 @@ from .conflict import cue_conflict as cue_conflict
 from .conflict import cue_conflict_trials as cue_conflict_trials
 from .few_shot import few_shot_accuracy as few_shot_accuracy
 from .probe import bias_curves as bias_curves
+from .hierarchy import hierarchy_images as hierarchy_images
+from .recorder import ModeRecorder as ModeRecorder

@@ -162,6 +162,13 @@ def cue_conflict_trials(paths: PathLike | Sequence[PathLike], seed: int = 0) -> 
     )
 
 
+def holds_cue_conflict(path: Path) -> bool:
+    """Whether `path` is a folder of images that are all named after two of the 16 categories."""
+    files = image_files(path) if path.is_dir() and not any(path.glob("*.[cC][sS][vV]")) else []
+    names = [_NAME.fullmatch(file.name.lower()) for file in files]
+    return bool(names) and all(name and {name[2], name[4]} <= CATEGORIES.keys() for name in names)
+
+
 def _cues(names: list[str], source: object) -> pd.DataFrame:
     found = [_NAME.fullmatch(name.lower()) for name in names]
     if odd := [name for name, match in zip(names, found, strict=True) if not match]:
