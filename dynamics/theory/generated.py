@@ -99,8 +99,8 @@ def overlaps(*, c: Any, theta: Any) -> Any:
 
 
 @numpy.errstate(divide="ignore", invalid="ignore", over="ignore")
-def coherence(*, k_in: Any, k_out: Any, n_in: Any, n_out: Any, p: Any, p0: Any) -> Any:
-    return k_in * k_out * (p - p0) ** 2 / (numpy.sqrt(n_in) * numpy.sqrt(n_out) * p0 * (1 - p0))
+def coherence(*, K_in: Any, K_out: Any, N_in: Any, N_out: Any, p: Any, p_0: Any, v: Any) -> Any:
+    return K_in * K_out * (p - p_0) ** 2 / (numpy.sqrt(N_in) * numpy.sqrt(N_out) * v)
 
 
 @numpy.errstate(divide="ignore", invalid="ignore", over="ignore")

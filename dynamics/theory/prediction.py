@@ -16,12 +16,11 @@ from dynamics.network import Network
 from dynamics.records import DEFAULT, Recording
 from dynamics.tasks.task import Task
 
-from .flow.gates import checked_gates, gates_hold, initial_gates, separate_pathways
-from .flow.paths import Path, Problem, closed_forms, integrated
+from .flow.choice import METHODS, choose_paths
+from .flow.gates import checked_gates, gates_hold, initial_gates
+from .flow.paths import Path, Problem
 from .flow.readout import from_modes, from_reduced
-from .flow.small_weights import small_weights
 
-METHODS = ("auto", "closed_form", "integrated", "small_weights")
 # Numbers handled at once, as weights of a batch of runs and as its records: enough to hide numpy's
 # overhead, and few enough to stay in cache.
 BATCH, CHUNK = 2**16, 2**18
@@ -96,7 +95,7 @@ def predict(
             else:
                 own = None if gates is None else [gate[first : first + count] for gate in gates]
             problem = Problem(task, start, rate * recording.epochs, decay, literal, own)
-            for path in _paths(problem, method):
+            for path in choose_paths(problem, method):
                 used.add(path.method)
                 for span, chunk, hold in _records(recording, problem, path):
                     for name, value in chunk.items():
@@ -114,26 +113,6 @@ def predict(
         gates=gates if gates is None or isinstance(gates, str) else "given",
         gates_hold_until=None if network.linear else int(recording.epochs[broken - 1]) if broken else -1,
     )
-
-
-def _paths(problem: Problem, method: str) -> Iterator[Path]:
-    """Paths that between them cover every run once."""
-    if method == "small_weights" and len(problem.start.matrices) > 1:
-        yield small_weights(problem)
-        return
-    left = np.ones(len(problem.start.matrices[0]), bool)
-    if method != "integrated":
-        for path in closed_forms(problem) if problem.gates is None else separate_pathways(problem):
-            left[path.runs] = False
-            yield path
-    if left.any() and method == "closed_form":
-        raise InputError(
-            "No closed form is exact here. One needs no hidden layer, or weights aligned with the modes, or "
-            "two balanced layers on white inputs (and then no record of 'weights' or 'hidden_activity'). "
-            "The default method integrates instead."
-        )
-    if left.any():
-        yield integrated(problem.only(left), np.flatnonzero(left))
 
 
 def _records(

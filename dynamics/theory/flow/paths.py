@@ -1,4 +1,4 @@
-"""Choose, run by run, the cheapest exact way to follow the flow."""
+"""Each solver behind one interface: weights in the task's own axes, span by span of time."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace

@@ -6,7 +6,7 @@ import sympy as sp
 
 from dynamics.core.checks import whole
 from dynamics.theory.symbolic.solution import Solution
-from dynamics.theory.symbolic.symbols import D, R, a, a0, d, f, gamma, q, s, t, z, z0
+from dynamics.theory.symbolic.symbols import D, R, a, a0, d, eta, f, gamma, q, s, t, z, z0
 
 ALIGNED = (
     "linear network without biases, under gradient flow",
@@ -122,6 +122,17 @@ def deep(depth: int | None = None) -> Solution:
     )
 
 
+@cache
+def descent_map() -> tuple[sp.Eq, sp.Rel]:
+    """One step of gradient descent on a balanced two-layer mode, and the rates at which it settles."""
+    before, after = sp.symbols("a_n a_{n+1}", positive=True)
+    balance = dict.fromkeys(_weights(2), sp.sqrt(before))
+    stepped = [(equation.lhs.expr + eta * equation.rhs).subs(balance) for equation in mode_equations(2)]
+    step = sp.factor(sp.expand(sp.prod(stepped)))
+    (limit,) = sp.solve(step.diff(before).subs(before, s / d) + 1, eta)
+    return sp.Eq(after, step), eta < limit
+
+
 def _weights(depth: int) -> list[sp.Expr]:
     layers = range(1, whole("depth", depth) + 1)
     return [sp.Function(f"w{layer}", real=True)(t) for layer in layers]
@@ -140,14 +151,14 @@ def _balanced_equation(depth: int | sp.Symbol, weight_decay: bool) -> sp.Eq:
 def _solve_riccati(equation: sp.Eq, start: sp.Symbol, fixed_point: sp.Expr) -> sp.Expr:
     """Solve x' = (quadratic in x), which is linear in 1 / (x - fixed_point)."""
     x, inverse = equation.lhs.expr, sp.Function("inverse")
-    change = -(inverse(t) ** 2) * equation.rhs.subs(x, fixed_point + 1 / inverse(t))
-    linear = sp.Eq(inverse(t).diff(t), sp.expand(change))
+    change = sp.expand(-(inverse(t) ** 2) * equation.rhs.subs(x, fixed_point + 1 / inverse(t)))
+    # Naming the rate and its exponential keeps sympy from splitting them, or branching on a rate of 0.
+    rate, k, e = sp.factor(-change.coeff(inverse(t))), sp.Dummy(positive=True), sp.Dummy(positive=True)
+    linear = sp.Eq(inverse(t).diff(t), change.subs(inverse(t), 0) - k * inverse(t))
     solved = sp.dsolve(linear, ics={inverse(0): 1 / (start - fixed_point)}, hint="1st_linear").rhs
-    (decay,) = sp.powsimp(sp.expand(solved)).atoms(sp.exp)
-    e = sp.Dummy(positive=True)
-    solved = sp.powsimp(sp.expand(solved)).subs(decay, e)
+    solved = sp.expand(solved).subs(sp.exp(-k * t), e).subs(k, rate)
     top, bottom = (sp.collect(part, e, sp.factor) for part in sp.fraction(sp.cancel(1 / solved)))
-    return fixed_point + (top / bottom).subs(e, sp.exp(sp.factor(decay.args[0])))
+    return fixed_point + (top / bottom).subs(e, sp.exp(-rate * t))
 
 
 def _travel_time(velocity: sp.Expr, x: sp.Expr, start: sp.Expr, end: sp.Expr) -> sp.Expr:

@@ -88,9 +88,9 @@ def overlaps() -> tuple[sp.Expr, sp.Expr]:
 
 
 def coherence() -> sp.Expr:
-    """Of k_in items that share k_out features with probability p, against a background of p0."""
-    p, p0, k_in, k_out, n_in, n_out = sp.symbols("p p0 k_in k_out n_in n_out", positive=True)
-    return (p - p0) ** 2 / (p0 * (1 - p0)) * k_in * k_out / sp.sqrt(n_in * n_out)
+    """Of K_in items whose K_out features have mean p, against a background of mean p_0 and variance v."""
+    p, p0, v, k_in, k_out, n_in, n_out = sp.symbols("p p_0 v K_in K_out N_in N_out", positive=True)
+    return (p - p0) ** 2 / v * k_in * k_out / sp.sqrt(n_in * n_out)
 
 
 @cache

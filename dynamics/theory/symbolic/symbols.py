@@ -8,6 +8,7 @@ a0 = sp.Symbol("a0", positive=True)
 s = sp.Symbol("s", positive=True)  # the mode's singular value in the input-output correlation
 d = sp.Symbol("d", positive=True)  # the mode's input variance
 gamma = sp.Symbol("gamma", nonnegative=True)  # weight decay
+eta = sp.Symbol("eta", positive=True)  # the learning rate
 D = sp.Symbol("D", integer=True, positive=True)  # number of weight matrices
 f = sp.Symbol("f", positive=True)  # a fraction of the final strength
 
