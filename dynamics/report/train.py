@@ -16,11 +16,11 @@ from dynamics.stats import population as stats
 def train_report(result: xr.Dataset) -> Report:
     """Describe a population, finished or not."""
     report, used, facts = Report("Shape bias through training"), stats.comparable(result), result.attrs
-    runs = result.sizes["run"]
+    runs, steps = result.sizes["run"], int(result["epoch"][-1])
     report.say(
         f"{facts['architecture']} on {facts['data_set']}: {facts['classes']:,} classes, "
         f"{facts['training_images']:,} images, {runs} seed{'s' * (runs > 1)} of "
-        f"{result['epoch'].values[-1]:,} steps in batches of {facts['batch']:,}."
+        f"{steps:,} step{'s' * (steps > 1)} in batches of {facts['batch']:,}."
     )
     if facts["unused_test_images"]:
         report.say(
@@ -40,7 +40,7 @@ def train_report(result: xr.Dataset) -> Report:
 
 def add_selection(report: Report, selection: xr.Dataset, path: object) -> None:
     """Add the outcome of `select_for_bias`."""
-    found = {name: value.item() for name, value in selection.variables.items()}
+    found = {name: value.values.item() for name, value in selection.variables.items()}
     report.say(
         f"Nearest to a bias of {selection.attrs['wanted']:g}: {path}. On {found['scoring_triples']:,} triples not "
         f"used for choosing, its bias is {found['shape_bias']:.3f} [{found['low']:.3f}, {found['high']:.3f}]; "

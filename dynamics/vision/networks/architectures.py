@@ -38,5 +38,5 @@ def _from_timm(architecture: str, classes: int, size: int, options: Mapping[str,
             f"model.architecture must be small_inception or a name from timm.list_models(), not {architecture!r}."
         )
     config = timm.get_pretrained_cfg(architecture)
-    sized = {"img_size": size} if config and config.fixed_input_size else {}
+    sized: dict[str, Any] = {"img_size": size} if config and config.fixed_input_size else {}
     return timm.create_model(architecture, pretrained=False, num_classes=classes, **(sized | dict(options)))

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
@@ -67,11 +66,10 @@ def load_checkpoint(path: PathLike) -> nn.Module:
     notes, tensors = read_tensors(path, "model", "matcher")
     try:
         settings = Model(**notes["model"])
-        arguments = settings.architecture, notes["outputs"], settings.size, dict(settings.options)
-        with torch.device("meta"):  # the description is checked before it can claim any memory
-            build(*arguments).load_state_dict(tensors["model"], assign=True)
+        if not any(notes["outputs"] in tensor.shape for tensor in tensors["model"].values()):
+            raise RuntimeError(f"no layer has {notes['outputs']} outputs")
         with private_stream(0):
-            model = build(*arguments)
+            model = build(settings.architecture, notes["outputs"], settings.size, dict(settings.options))
             model.load_state_dict(tensors["model"])
             if tensors["matcher"]:
                 matcher = MatchingNet(tensors["matcher"]["from_query.weight"].shape[1], notes["reads"])

@@ -27,7 +27,7 @@ def fresh_model(recipe: Recipe, outputs: int, run: int, auxiliary: bool) -> nn.M
     options = dict(recipe.model.options) | ({"aux_logits": True} if auxiliary else {})
     with private_stream(recipe.seed, WEIGHTS, run):
         model = build(recipe.model.architecture, outputs, recipe.model.size, options)
-    return model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return model.to(memory_format=torch.channels_last)
 
 
 def make_optimiser(model: nn.Module, training: Training) -> torch.optim.Optimizer:

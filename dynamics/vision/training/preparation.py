@@ -17,7 +17,7 @@ from dynamics.vision.training.examiner import Examiner
 from dynamics.vision.training.hardware import Place, private_stream
 from dynamics.vision.training.image_set import HELD_OUT, TRAINING, VALIDATION, ImageSet
 from dynamics.vision.training.learner import fresh_model
-from dynamics.vision.training.naming_set import naming_set
+from dynamics.vision.training.naming_set import HELD_OUT_IMAGES, naming_set
 from dynamics.vision.training.probe_sets import ProbeSets
 from dynamics.vision.training.recipe import Recipe
 from dynamics.vision.training.splits import split_images
@@ -40,7 +40,11 @@ def prepare(study: Study, triples: Sequence[Any], place: Place) -> int:
     facts = _facts(recipe, images, probes, place)
     piece = min(recipe.training.replica_batch or facts["batch"], facts["batch"] // place.world)
     if place.device.type == "cpu":
-        fits_in_memory(fixed + piece * per_image, "one training step", "Lower training.replica_batch.")
+        fits_in_memory(
+            fixed + piece * per_image,
+            "one training step",
+            "Lower training.replica_batch or matching.episodes.",
+        )
     decode = not images.files or len(images.files) * 3 * images.size**2 <= recipe.data.memory_gb * 1e9
     digests = {
         "triples": fingerprint([probes.pixels.numpy(), probes.index]),
@@ -84,7 +88,9 @@ def _check_sizes(recipe: Recipe) -> None:
     if recipe.matching.nets and recipe.matching.images_per_class <= recipe.matching.shots:
         raise InputError("matching.images_per_class must be above matching.shots.")
     if not recipe.data.path:
-        fits_in_memory(recipe.naming.images * (3 * recipe.stored_size**2 + 2000), "the naming set")
+        naming = recipe.naming
+        count = max(naming.images, naming.shapes, naming.colours) + HELD_OUT_IMAGES * naming.held_out
+        fits_in_memory(count * (3 * recipe.stored_size**2 + 2000), "the naming set")
 
 
 def _rehearse(recipe: Recipe, probes: ProbeSets) -> tuple[int, int]:
@@ -108,12 +114,16 @@ def _rehearse(recipe: Recipe, probes: ProbeSets) -> tuple[int, int]:
         raise InputError(
             f"{recipe.model.architecture} cannot train on {size}-pixel images: {error}"
         ) from None
-    replace(probes, pixels=probes.pixels[:1]).embed(model, recipe.probe.layers, torch.device("cpu"))
+    layers = list(dict.fromkeys(["pooled", *recipe.probe.layers]))
+    features = replace(probes, pixels=probes.pixels[:1]).embed(model, layers, torch.device("cpu"))
     weights = {p.data_ptr(): p.nbytes for p in trained.parameters()}
     activations = sum(n_bytes for pointer, n_bytes in saved.items() if pointer not in weights)
-    # Weights, gradients, two moments, the average and a copy to save; a Matching Net has 28 d² weights.
-    matching = 3 * 4 * 28 * model.num_features**2 if recipe.matching.nets else 0  # type: ignore[operator]
-    return activations // 2, 7 * sum(weights.values()) + int(matching)
+    # A Matching Net has 28 d² weights, and keeps about 20 d numbers for each item and read of a step.
+    matching, d = recipe.matching, features["pooled"].shape[1]
+    items = matching.episodes * matching.ways * (matching.shots + matching.reads)
+    on_top = 4 * d * (3 * 28 * d + 20 * items) if matching.nets else 0
+    # Weights, gradients, two moments, the average, and copies while saving.
+    return activations // 2, 7 * sum(weights.values()) + on_top
 
 
 def _facts(recipe: Recipe, images: ImageSet, probes: ProbeSets, place: Place) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """All the triples that a population is probed with, decoded once and joined into one batch."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from dynamics.core.errors import InputError
 from dynamics.core.files import PathLike
 from dynamics.stats.two_match import choices
 from dynamics.vision.embedding import Embedder
@@ -30,8 +32,11 @@ class ProbeSets:
     @classmethod
     def decode(cls, sources: Sequence[PathLike | Triples], size: int) -> "ProbeSets":
         pixels: list[Tensor] = []
-        index, objects, sizes = [], [], {}
+        sizes: dict[str, int] = {}
+        index, objects = [], []
         for source in sources:
+            if not isinstance(source, Triples | str | os.PathLike):
+                raise InputError(f"triples must be paths, Triples or {NOVEL!r}, not {source!r}.")
             if not isinstance(source, Triples):
                 source = novel_triples() if source == NOVEL else read_triples(source)
             name = source.name if source.name not in sizes else f"{source.name} ({len(sizes) + 1})"

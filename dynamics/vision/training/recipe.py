@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from dynamics.core.checks import number, one_of, whole
+from dynamics.core.checks import number, whole
 from dynamics.core.errors import InputError, listing
 from dynamics.core.files import PathLike, existing_file
 from dynamics.stats.two_match import DISTANCES
 from dynamics.vision.training.augment import Augment
-from dynamics.vision.training.settings import Table, numeric_options, setting, several, text
+from dynamics.vision.training.settings import Table, choice, numeric_options, setting, several, text
 
 NOVEL = "novel"  # stands for the built-in triples in `probe.triples`
 MAX_RUNS, MAX_PROBES = 1000, 10_000
@@ -60,9 +60,9 @@ class Training(Table):
     steps: int = setting(400, whole)
     batch: int = setting(32, whole, least=2)
     replica_batch: int | None = setting(None, whole, least=2)
-    optimiser: str = setting("adamw", one_of, options=("adamw", "rmsprop", "sgd"))
+    optimiser: str = setting("adamw", choice, options=("adamw", "rmsprop", "sgd"))
     learning_rate: float = setting(0.002, number, above=0)
-    schedule: str = setting("cosine", one_of, options=("cosine", "exponential", "constant"))
+    schedule: str = setting("cosine", choice, options=("cosine", "exponential", "constant"))
     warmup: int = setting(20, whole, least=0)
     decay: float = setting(0.94, number, above=0, most=1)
     decay_passes: float = setting(2.0, number, above=0)
@@ -71,7 +71,7 @@ class Training(Table):
     average: float = setting(0.0, number, least=0, below=1)
     label_smoothing: float = setting(0.0, number, least=0, below=1)
     auxiliary: float = setting(0.0, number, least=0)
-    precision: str = setting("mixed", one_of, options=("mixed", "float32"))
+    precision: str = setting("mixed", choice, options=("mixed", "float32"))
     threads: int = setting(1, whole)
 
 
@@ -81,7 +81,7 @@ class Probe(Table):
     also: tuple[int, ...] = setting((), several, each=whole)
     triples: tuple[str, ...] = setting((NOVEL,), several, each=text, fewest=1)
     layers: tuple[str, ...] = setting(("pooled",), several, each=text, fewest=1)
-    distance: str = setting("euclidean", one_of, options=DISTANCES)
+    distance: str = setting("euclidean", choice, options=DISTANCES)
     accuracy_images: int = setting(2000, whole)
 
 

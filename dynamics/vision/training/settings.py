@@ -1,10 +1,11 @@
 """Fields of a recipe's tables, each of which carries its own check."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from dynamics.core.checks import one_of
 from dynamics.core.errors import InputError
 
 
@@ -30,6 +31,11 @@ def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool):
         raise InputError(f"{name} must be true or false, not {value!r}.")
     return value
+
+
+def choice(name: str, value: Any, options: Sequence[str]) -> str:
+    """One of `options`, in any letter case."""
+    return one_of(name, value.lower() if isinstance(value, str) else value, options)
 
 
 def text(name: str, value: Any) -> str:

@@ -54,6 +54,8 @@ class Study:
 
     def begun(self) -> bool:
         """Say whether this recipe has started here. A folder that holds another is refused."""
+        if self.folder.is_file():
+            raise InputError(f"out must be a folder, and {self.folder} is a file.")
         if not (self.folder / "recipe.json").exists():
             if (self.folder / "checkpoints").exists():
                 raise InputError(f"{self.folder} has checkpoints but no recipe.json. Use another folder.")
@@ -83,7 +85,7 @@ def _notes(folder: Path) -> dict[str, Any]:
 
 
 def _flat(recipe: Recipe) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in asdict(recipe).items():
         flat |= (
             {f"{name}.{key}": one for key, one in value.items()} if isinstance(value, dict) else {name: value}
