@@ -8,9 +8,14 @@ from .core.errors import DivergenceError as DivergenceError
 from .core.errors import InputError as InputError
 from .core.storage import load as load
 from .core.storage import save as save
+from .fitting.comparison import compare as compare
 from .fitting.distances import block_means as block_means
 from .fitting.distances import distance as distance
+from .fitting.estimation import fit as fit
+from .fitting.participants import simulate_participants as simulate_participants
+from .fitting.planning import power as power
 from .human.effects import anova as anova
+from .human.published import read_matrices as read_matrices
 from .human.scores import accuracy as accuracy
 from .human.scores import group_accuracy as group_accuracy
 from .human.scores import response_matrices as response_matrices

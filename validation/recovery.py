@@ -38,7 +38,7 @@ STUDIES = {
 def draw_truth(rng: np.random.Generator, variances: tuple[float, float]) -> dict[str, float]:
     variance = float(np.exp(rng.uniform(*np.log(variances))))
     # About when the leaves are learned, which falls between blocks 4 and 8.
-    leaves = 2 * np.log(1 + 1 / variance) + 12 / (1 + 2 * variance) ** 0.8 / (1 + (variance < 0.1))
+    leaves = 2 * np.log(1 + 1 / variance) + 6 / (1 + 3 * variance)
     return {
         "init_variance": variance,
         "time_per_block": leaves / rng.uniform(4, 8),
@@ -89,7 +89,14 @@ def one_fit(study: str, index: int) -> list[dict[str, object]]:
     network = dy.Network(16, "relu" if study == "relu" else "linear", truth["init_variance"])
     matrices = cohort(rng, network, truth, study)
     data = {"accuracy": by_level(matrices), "group": matrices.mean("participant")}.get(study, matrices)
-    best = dy.fit(data, TASK, network=network, readout="raw" if study == "raw" else "choice", seed=index)
+    best = dy.fit(
+        data,
+        TASK,
+        network=network,
+        readout="raw" if study == "raw" else "choice",
+        group_size=PEOPLE,
+        seed=index,
+    )
     table = best[["estimate", "low", "high"]].to_pandas()
     # Under another choice rule, sharpness has another meaning.
     names = [name for name in truth if name in table.index and not (study == "gumbel" and "sharp" in name)]

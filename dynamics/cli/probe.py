@@ -95,12 +95,14 @@ def probe(
     compared = options | ({"distance": distance} if distance else {})
 
     report, parts = Report("Shape bias"), {}
+    # First, since it refuses a model that is no ImageNet classifier.
+    conflict = vision.cue_conflict(models, cue_conflict, **options) if cue_conflict else None
     if probes is not None:
         parts["triples"] = vision.shape_bias(models, probes, layers, **compared)
         sections.add_triples(report, parts["triples"], probes)
-    if cue_conflict:
-        parts["cue_conflict"] = vision.cue_conflict(models, cue_conflict, **options)
-        sections.add_cue_conflict(report, parts["cue_conflict"])
+    if conflict is not None:
+        parts["cue_conflict"] = conflict
+        sections.add_cue_conflict(report, conflict)
     if curves:
         parts["curve"] = vision.bias_curves(models, layer=layers, **compared)
         sections.add_curves(report, parts["curve"])

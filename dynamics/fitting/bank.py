@@ -19,10 +19,11 @@ from dynamics.network import Network, check_network
 from dynamics.tasks.task import Task
 
 from .choice import choice_shares
+from .splines import spline_weights
 from .trajectory import MAX_EPOCHS, follow
 
 # log10 of init_variance, closer where the curves change faster.
-LADDER = (-8.0, -6.5, -5.2, -4.1, -3.2, -2.5, -1.9, -1.4, -1.0, -0.6, -0.3, 0.0, 0.3, 0.65, 1.0)
+LADDER = (-8.0, -6.5, -5.2, -4.1, -3.2, -2.5, -1.9, -1.4, -1.0, -0.6, -0.3, 0.0, 0.25, 0.5, 0.75, 1.0)
 LOG_SHARPNESS = np.linspace(np.log(0.5), np.log(64), 12)
 MAX_TASK_CELLS = 20_000
 SEED = 1961  # not a seed that anyone's data are likely to share
@@ -115,15 +116,3 @@ def _curve(key: tuple[int, bytes, bytes], network: Network, picks: tuple[int, ..
         values = choice_shares(path.outputs, np.array(picks), np.exp(LOG_SHARPNESS))
     learning_time = path.learning_time or 1.0
     return Curve(path.times / learning_time, values, learning_time)
-
-
-def spline_weights(knots: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """(..., knot) weights that interpolate values at `knots`, and hold the end values beyond them."""
-    if len(knots) == 1:
-        return np.ones((*np.shape(points), 1))
-    return _cardinal(knots.tobytes())(np.clip(points, knots[0], knots[-1]))
-
-
-@lru_cache(maxsize=32)
-def _cardinal(knots: bytes) -> CubicSpline:
-    return CubicSpline(np.frombuffer(knots), np.eye(len(knots) // 8))

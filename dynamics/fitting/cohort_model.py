@@ -13,8 +13,8 @@ from scipy.special import xlogy
 
 from dynamics.core.checks import fits_in_memory
 
-from .bank import spline_weights
 from .population import TIME_STEP, Population
+from .splines import interpolate, single
 
 LAPSE = 5e-4  # nobody is surer than this, so one slip cannot decide a fit
 _FLOOR = -40.0  # log-likelihoods further below a person's best count as this, which float32 holds
@@ -90,53 +90,50 @@ class CohortModel:
 
     @cached_property
     def _likelihood(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Likelihoods on a fine grid, their log scale for each person and variance, and the grid's axes."""
+        """(variance, person, sharpness, time) likelihoods, their log scales, and the last two axes."""
         log_time, log_sharpness = self.population.log_time, self.population.bank.log_sharpness
         step = np.clip(np.sqrt(self.dispersion / self._bend), self._finest, TIME_STEP / 2)
         times = np.linspace(log_time[0], log_time[-1], int(np.ptp(log_time) / step) + 1)
         sharpnesses = np.linspace(log_sharpness[0], log_sharpness[-1], 4 * len(log_sharpness) - 3)
-        coarse = self.deviance - self.deviance.min(axis=(2, 3), keepdims=True)
-        coarse = (coarse / (-2 * self.dispersion)).astype(np.float32)
-        fine = (coarse.reshape(-1, len(log_time)) @ _single(spline_weights(log_time, times)).T).reshape(
-            *coarse.shape[:3], -1
-        )
-        fine = _single(spline_weights(log_sharpness, sharpnesses)) @ fine
-        peak = fine.max(axis=(2, 3), keepdims=True)
-        fine -= peak
-        np.exp(np.maximum(fine, _FLOOR, out=fine), out=fine)
-        scale = peak[..., 0, 0] - self.deviance.min(axis=(2, 3)) / (2 * self.dispersion)
-        return fine, scale, times, sharpnesses
+        least = self.deviance.min(axis=(2, 3)).T
+        shape = (*least.shape, len(sharpnesses), len(times))
+        fine, peaks = np.empty(shape, np.float32), np.empty(least.shape)
+        for variance, logs in enumerate(fine):
+            coarse = (self.deviance[:, variance] - least[variance, :, None, None]) / (-2 * self.dispersion)
+            coarse = interpolate(coarse.T.astype(np.float32, order="C"), log_time, times).transpose(1, 2, 0)
+            coarse = interpolate(np.ascontiguousarray(coarse), log_sharpness, sharpnesses).swapaxes(0, 1)
+            peak = coarse.max(axis=(1, 2), keepdims=True)
+            np.exp(np.maximum(np.subtract(coarse, peak, out=logs), _FLOOR, out=logs), out=logs)
+            peaks[variance] = peak.ravel()
+        return fine, peaks - least / (2 * self.dispersion), times, sharpnesses
 
     @cached_property
     def offset(self) -> np.ndarray:
         """What `score` leaves out of each person's log-likelihood, to keep float32 precise."""
-        return self._likelihood[1].max(axis=1)
+        return self._likelihood[1].max(axis=0)
 
     def score(self, axes: Sequence[np.ndarray]) -> np.ndarray:
         """(person, *grid) marginal log-likelihoods."""
         likelihood, scale, times, sharpnesses = self._likelihood
-        people, variances = scale.shape
+        variances, people = scale.shape
         speeds = _normal_masses(times, axes[1], axes[2])
         used = np.flatnonzero(speeds.any(axis=0))
         span = slice(used[0], used[-1] + 1)
         mixed = likelihood.reshape(-1, len(times))[:, span] @ speeds[:, span].T
-        mixed = mixed.reshape(people * variances, len(sharpnesses), -1).mT
+        mixed = mixed.reshape(variances * people, len(sharpnesses), -1).mT
         mixed = mixed @ _normal_masses(sharpnesses, axes[3], axes[4]).T
-        logs = np.log(mixed, out=mixed).reshape(people, variances, -1)
-        logs += _single(scale - self.offset[:, None])[..., None]
-        scores = _single(spline_weights(self.population.bank.log_variance, axes[0])) @ logs
-        return scores.reshape(people, *map(len, axes))
+        logs = np.log(mixed, out=mixed).reshape(variances, people, -1)
+        logs += (scale - self.offset).astype(np.float32)[..., None]
+        scores = interpolate(logs, self.population.bank.log_variance, axes[0])
+        return np.ascontiguousarray(scores.swapaxes(0, 1)).reshape(people, *map(len, axes))
 
     def own_score(self, person: int, axes: Sequence[np.ndarray]) -> np.ndarray:
         """(1, *grid) log-likelihoods of one person alone. The axes of spread must be fixed."""
-        variances, times, sharpnesses = self.population.mean_weights(axes)
-        found = np.tensordot(variances, (sharpnesses @ self.deviance[person] @ times.T).mT, 1)
+        bank = self.population.bank
+        found = interpolate(self.deviance[person].T, self.population.log_time, axes[1])
+        found = interpolate(found.swapaxes(0, 1), bank.log_sharpness, axes[3])
+        found = interpolate(found.T, bank.log_variance, axes[0])
         return found.reshape(1, *map(len, axes)) / (-2 * self.dispersion)
-
-
-def _single(values: np.ndarray) -> np.ndarray:
-    """As float32, without the tiny values whose products would be slow denormals."""
-    return np.where(np.abs(values) < 1e-9, 0, values).astype(np.float32)
 
 
 def _normal_masses(grid: np.ndarray, centres: np.ndarray, spreads: np.ndarray) -> np.ndarray:
@@ -145,4 +142,4 @@ def _normal_masses(grid: np.ndarray, centres: np.ndarray, spreads: np.ndarray) -
         return np.ones((1, 1), np.float32)
     variances = spreads**2 + (0.55 * (grid[1] - grid[0])) ** 2
     masses = np.exp(-((grid - centres[:, None, None]) ** 2) / (2 * variances[:, None])).reshape(-1, len(grid))
-    return _single(masses / masses.sum(axis=1, keepdims=True))
+    return single(masses / masses.sum(axis=1, keepdims=True))

@@ -104,7 +104,8 @@ def compare(
         in units of squared error); ``excess`` over the best learner's, with the 95% interval
         ``excess_low`` to ``excess_high``; ``tied``, true for the best and for those that the data cannot
         tell from it; ``place``; and the fitted ``init_variance``. ``distinct(learner, other_learner)``
-        tests every pair. ``attrs["best"]`` names the winner, and ``attrs["verdict"]`` sums up in words.
+        tests every pair. If people do not improve at all, every learner is tied.
+        ``attrs["best"]`` names the winner, and ``attrs["verdict"]`` sums up in words.
     """
     observed, candidates = observe(data, task, readout), named_learners(learners, network)
     ranking = rank_learners(observed, candidates, resamples, seed)
@@ -118,6 +119,10 @@ def compare(
         stages = {(True,): "yes", (False,): "no"}.get(
             tuple({name in STAGE_LIKE for name in tied}), "undecided"
         )
+    verdict = _verdict(best, tied, stages)
+    if observed.stagnant:
+        ranking["tied"][:], ranking["distinct"][:], stages = True, False, stages and "undecided"
+        verdict = "The participants do not reliably improve over the blocks, so no learner can be preferred."
     return result(
         ranking.data_vars,
         task=task.name,
@@ -127,7 +132,7 @@ def compare(
         seed=seed,
         best=best,
         stage_like=stages,
-        verdict=_verdict(best, tied, stages),
+        verdict=verdict,
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from dynamics.core.checks import number
+from dynamics.core.checks import number, whole
 from dynamics.core.progress import progress
 from dynamics.core.schema import result
 from dynamics.modes import mode_strength, task_modes
@@ -21,6 +21,7 @@ from .observations import Observations, observe
 from .population import MAX_SPEED_SPREAD, Population
 from .search import PLAUSIBLE, Sweep, grid_axes, polish, search, sweep
 
+_SHARPNESS_SPREAD = 0.3  # assumed for a group's means, which cannot show it
 _BOUNDS = np.array(["interval", "upper bound", "lower bound", "unconstrained"])
 
 
@@ -31,6 +32,7 @@ def fit(
     network: Network | None = None,
     readout: str | None = None,
     speed_spread: float | None = None,
+    group_size: int = 20,
     resamples: int = 1000,
     seed: int = 0,
 ) -> xr.Dataset:
@@ -51,6 +53,8 @@ def fit(
         directly, and is the default for a network's result.
     speed_spread
         Fix the standard deviation of log speed between people, which is otherwise estimated.
+    group_size
+        For a group's means, how many people they rest on. A smaller group widens the intervals.
     resamples, seed
         The bootstrap over participants or runs.
 
@@ -83,7 +87,8 @@ def fit(
     ).box
     found = sweep(model.score, grid_axes(box, model.fine_points), weights if units > 1 else None)
     best = polish(model.score, limits, found.best, 2 * found.cell) if anchor is None else anchor
-    table = _estimates(population, found, best, units)
+    unseen = whole("group_size", group_size) if observed.array.dims[0] == "group" else np.inf
+    table = _estimates(population, found, best, units, unseen)
     names = [name for name in table if not _fixed(name, limits)]
     estimate, low, high = np.array([table[name] for name in names]).T
     open_low = (low == 0) & ~np.char.endswith(names, "_spread")
@@ -113,7 +118,9 @@ def _fixed(name: str, limits: np.ndarray) -> bool:
     return axis is not None and limits[0, axis] == limits[1, axis]
 
 
-def _estimates(population: Population, found: Sweep, best: np.ndarray, units: int) -> dict[str, np.ndarray]:
+def _estimates(
+    population: Population, found: Sweep, best: np.ndarray, units: int, group_size: float = np.inf
+) -> dict[str, np.ndarray]:
     """Each parameter's estimate, low and high.
 
     An interval holds the central 95% of the resampled estimates, and every value that the likelihood
@@ -131,7 +138,23 @@ def _estimates(population: Population, found: Sweep, best: np.ndarray, units: in
     if len(found.resampled):
         ends.append(percentile_interval(extended(found.resampled), units))
     low, high = np.vstack(ends).min(axis=0), np.vstack(ends).max(axis=0)
+    # The luck of who was tested moves a group's mean curve along the model, and leaves no residual.
+    centre, spread = extended(best[None])[0], high[2]
+    luck = (
+        1.96 / np.sqrt(group_size) * np.array([0, spread, spread / np.sqrt(2), _SHARPNESS_SPREAD, 0, spread])
+    )
+    low, high = (
+        np.where(luck > 0, centre + sign * np.hypot(end - centre, luck), end)
+        for sign, end in ((-1, low), (1, high))
+    )
+    low[2] = max(low[2], 0)
     open_low, open_high = low[:5] <= limits[0], high[:5] >= limits[1]
+    stagnant = units > 1 and population.data.stagnant
+    if stagnant:
+        (open_high if best[1] > limits[:, 1].mean() else open_low)[1] = True
+    if stagnant or not limits[0, 1] + 0.01 < best[1] < limits[1, 1] - 0.01:
+        # Learning is over at once, or never starts. The variance then only stands in for a speed out of range.
+        open_low[0] = open_high[0] = True
     low[:5][open_low & np.array([1, 1, 0, 1, 0], bool)], high[:5][open_high] = -np.inf, np.inf
     # Smaller weights take longer without limit, unless the network is shallow.
     tied = len(bank.curves) > 1 and bank.curves[0].learning_time > 1.05 * bank.curves[1].learning_time
@@ -139,7 +162,7 @@ def _estimates(population: Population, found: Sweep, best: np.ndarray, units: in
         low[5] = -np.inf
     if open_low[1] or (tied and open_low[0]):
         high[5] = np.inf
-    rows = np.array([extended(best[None])[0], low, high]).T
+    rows = np.array([centre, low, high]).T
     return {
         "init_variance": 10 ** rows[0],
         f"time_per_{population.data.clock}": np.exp(rows[5]),

@@ -8,6 +8,7 @@ from dynamics.core.checks import fits_in_memory
 
 from .population import Population
 from .search import grid_axes, polish
+from .splines import single
 
 PRECISION = 2e-3  # of the bank's curves, as a share of the largest target: no fit is closer in earnest
 _COMPONENTS = 40
@@ -23,9 +24,9 @@ class GroupModel:
         self.fine_points = (21, 19, 7, 9, 1) if small else (33, 33, 11, 13, 1)
         self.start = population.limits
         units, records = len(data.values), data.spans.shape[1]
-        self.values, self.seen = data.values, (data.weights > 0).astype(float)
+        self.values, self.weights = data.values, (data.weights > 0).astype(float)
         curves = [data.cells(curve.values) for curve in population.bank.curves]
-        if data.kind == "matrices" and self.seen.all() and curves[0].shape[-1] > _COMPONENTS:
+        if data.kind == "matrices" and self.weights.all() and curves[0].shape[-1] > _COMPONENTS:
             # The curves of a large task lie in a few directions. The rest of the error is the same for all.
             sample = np.vstack(
                 [curve[:: max(len(curve) // 3, 1), ::3].reshape(-1, curve.shape[-1]) for curve in curves]
@@ -33,7 +34,7 @@ class GroupModel:
             basis = np.linalg.svd(sample, full_matrices=False)[2][:_COMPONENTS].T
             curves = [curve @ basis for curve in curves]
             self.values = (data.values.reshape(units, records, -1) @ basis).reshape(units, -1)
-            self.seen = np.ones(self.values.shape)
+            self.weights = np.ones(self.values.shape)
         size = len(curves) * len(population.log_time) * records * curves[0].shape[0] * curves[0].shape[-1]
         fits_in_memory(24 * size, "this fit", "Use fewer blocks or a smaller task.")
         # (learning time, variance, sharpness, record × cell)
@@ -44,10 +45,15 @@ class GroupModel:
             ],
             axis=1,
         )
-        self._centre = np.sum(self.values * self.seen, axis=0) / np.maximum(self.seen.sum(axis=0), 1)
+        self._centre = np.sum(self.values * self.weights, axis=0) / np.maximum(self.weights.sum(axis=0), 1)
         self._floor = (PRECISION * np.abs(data.task.targets).max()) ** 2
         self.dispersion = 1.0
         self.best = self._least_squares()
+        if data.picks is not None and not small and curves[0].shape[-1] == data.array[0, 0].size:
+            # Shares near a half are the noisiest, and it is there that the curve moves.
+            shares = np.clip(self._predict(list(self.best[:, None]), 0), 0.03, 0.97)
+            self.weights = self.weights / (4 * shares * (1 - shares))
+            self.best = self._least_squares()
         self.dispersion = self._noise()
 
     def _least_squares(self) -> np.ndarray:
@@ -65,13 +71,15 @@ class GroupModel:
     def _sharpened(self, axes: Sequence[np.ndarray]) -> np.ndarray:
         """The log-likelihood at its own best dispersion, whose slope does not vanish near a perfect fit."""
         error = -2 * self.dispersion * self.score(axes).sum(axis=0, keepdims=True)
-        return -10 * np.log(np.maximum(error, 0) + self._floor * self.seen.shape[1])
+        return -10 * np.log(np.maximum(error, 0) + self._floor * self.weights.shape[1])
 
     def _noise(self) -> float:
         """The residuals' variance, raised by as much as their runs over time make them redundant."""
         data = self.population.data
-        seen = self.seen.any(axis=0)
-        residuals = (self._predict(list(self.best[:, None]), 0)[0] - self._centre) * seen
+        seen = self.weights.any(axis=0)
+        residuals = (self._predict(list(self.best[:, None]), 0)[0] - self._centre) * np.sqrt(
+            self.weights.max(axis=0)
+        )
         residuals = residuals.reshape(data.spans.shape[1], -1)
         squares, free = np.sum(residuals**2), np.count_nonzero(np.ptp(self.population.limits, axis=0))
         lag = np.clip(
@@ -99,18 +107,17 @@ class GroupModel:
     def _mixed(self, axes: Sequence[np.ndarray]) -> np.ndarray:
         """(the bank's variance, speeds, sharpness, record × cell): means over the people's speeds."""
         _, times, sharpnesses = (
-            part.astype(self._means.dtype) for part in self.population.mean_weights(axes)
+            single(part, self._means.dtype) for part in self.population.mean_weights(axes)
         )
-        times[np.abs(times) < 1e-9] = 0
         return np.ascontiguousarray((sharpnesses @ np.tensordot(times, self._means, 1)).swapaxes(0, 1))
 
     def score(self, axes: Sequence[np.ndarray]) -> np.ndarray:
         """(unit, *grid) scores that add up to the log-likelihood of the units' mean."""
         mixed, units = self._mixed(axes), len(self.values)
-        deviations, scores = (self.values - self._centre) * self.seen, []
+        deviations, scores = (self.values - self._centre) * self.weights, []
         for variance in range(len(axes[0])):
             gaps = self._predict(axes, variance, mixed) - self._centre
-            scores.append(self.seen @ (gaps**2).T - 2 * deviations @ gaps.T)
+            scores.append(self.weights @ (gaps**2).T - 2 * deviations @ gaps.T)
         return np.stack(scores, axis=1).reshape(units, *map(len, axes)) / (-2 * units * self.dispersion)
 
 

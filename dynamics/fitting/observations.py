@@ -2,11 +2,13 @@
 
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.special import stdtrit
 
 from dynamics.core.checks import one_of
 from dynamics.core.errors import InputError, listing
@@ -47,6 +49,23 @@ class Observations:
     @property
     def readout(self) -> str:
         return "raw" if self.picks is None else "choice"
+
+    @cached_property
+    def stagnant(self) -> bool:
+        """Whether a one-sided t test at 1% fails to show that four or more people move towards the targets."""
+        people = len(self.values)
+        if not self.individuals or people < 4:
+            return False
+        weights, values = (
+            part.reshape(people, self.spans.shape[1], -1) for part in (self.weights, self.values)
+        )
+        goal = 1.0 if self.kind == "accuracy" else (self.task.targets - self.task.targets.mean()).ravel()
+        clock = np.log1p(self.spans[0])[:, None]
+        centre = np.sum(weights * clock, axis=1) / np.maximum(weights.sum(axis=1), 1e-300)
+        trends = np.sum(weights * (clock - centre[:, None]) * values * goal, axis=(1, 2)) / weights.sum(
+            axis=(1, 2)
+        )
+        return bool(trends.mean() <= stdtrit(people - 1, 0.99) * trends.std(ddof=1) / np.sqrt(people) + 1e-12)
 
     def cells(self, shares: np.ndarray) -> np.ndarray:
         """The part of a model's (..., stimulus, feature) values that the data show: (..., cell)."""

@@ -9,8 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from .bank import Bank, spline_weights
+from .bank import Bank
 from .observations import Observations
+from .splines import spline_weights
 
 AXES = ("log_variance", "log_learning_time", "speed_spread", "log_sharpness", "sharpness_spread")
 MAX_SPEED_SPREAD, MAX_SHARPNESS_SPREAD = 1.5, 1.0

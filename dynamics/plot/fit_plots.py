@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from dynamics.core.checks import one_of
+from dynamics.core.errors import InputError
 
 from .human_curves import GREY, distinct_series, needs, time_axis
 from .style import axes, colour, literal
@@ -40,14 +41,25 @@ def error_surface(best: xr.Dataset, ax: Axes | None = None) -> Axes:
     """
     needs(best, "fit", "surface", "estimate")
     ax, surface = axes(ax), best["surface"]
-    variance, speed = xr.broadcast(best["surface_variance"], best["surface_speed"])
+    grid, clock = (best["surface_variance"], best["surface_time"]), best["observed"].dims[0]
+    if min(surface.shape) < 2:
+        raise InputError("This fit has a single initial variance, so it has no surface to draw.")
     levels = [0, 2, REGION, 20, 60, 200, 600]
-    shades = ax.contourf(variance, speed, surface, levels, colors=_blues(len(levels)), extend="max")
+    shades = ax.contourf(*grid, surface.T, levels, colors=_blues(len(levels)), extend="max")
     if float(surface.max()) > REGION:
-        ax.contour(variance, speed, surface, [REGION], colors="white", linewidths=1)
-    ax.plot(*best["estimate"].values[:2], "+", color=colour(1), markersize=9, markeredgewidth=2)
-    name = str(best["parameter"].values[1]).replace("_", " ")
-    ax.set(xscale="log", yscale="log", xlabel="initial variance", ylabel=name)
+        ax.contour(*grid, surface.T, [REGION], colors="white", linewidths=1)
+    ax.set(xscale="log", yscale="log", xlabel="initial variance", ylabel=f"learning time ({clock}s)")
+    speeds = ax.contour(
+        *grid,
+        best["surface_speed"].T,
+        _round_values(best["surface_speed"].values),
+        colors=GREY,
+        linewidths=0.5,
+    )
+    ax.clabel(speeds, fmt="%g", fontsize=7)
+    ax.set_title(f"grey lines: time per {clock}", fontsize="medium")
+    estimate = best["estimate"].sel(parameter=["init_variance", "learning_time"]).values
+    ax.plot(*estimate, "+", color=colour(1), markersize=9, markeredgewidth=2, clip_on=False)
     _plain_numbers(ax)
     ax.figure.colorbar(shades, ax=ax, label="deviance above the best fit", format="%.0f")
     return ax
@@ -74,7 +86,7 @@ def participant_fits(best: xr.Dataset, parameter: str = "learning_time", ax: Axe
     ax.set(yscale="log", ylim=(floor, ceiling), xlabel="participants, in order")
     ax.set_ylabel(parameter.replace("_", " ") + unit)
     _plain_numbers(ax)
-    ax.legend(frameon=False, fontsize="small")
+    ax.legend(frameon=False, fontsize="small", loc="upper left")
     return ax
 
 
@@ -119,9 +131,17 @@ def _blues(count: int) -> np.ndarray:
     return colormaps["Blues"](np.linspace(1, 0.08, count))
 
 
+def _round_values(values: np.ndarray) -> np.ndarray:
+    """A few round numbers within the upper part of the range of `values`."""
+    ticks = LogLocator(subs=(1, 2, 5)).tick_values(values.max() / 100, values.max())
+    return ticks[(ticks > values.min()) & (ticks < values.max())][-6:]
+
+
 def _plain_numbers(ax: Axes) -> None:
     """Label a short logarithmic y axis with 1, 2, 5 in place of powers of ten."""
     low, high = ax.get_ylim()
-    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,)))
+    ax.yaxis.set_major_locator(
+        LogLocator(subs=range(1, 10) if high < 6 * low else (1, 2, 5) if high < 300 * low else (1,))
+    )
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     ax.yaxis.set_minor_formatter(NullFormatter())

@@ -186,7 +186,7 @@ def _stopping(report: Report, task: Task, network: Network, rate: float) -> None
     drawn = (
         "Points are means over ten noisy copies, and lines the formula for a large table with few modes."
         if close
-        else "The curves are means over ten noisy copies: the formula for a large table with few modes fits badly here."
+        else "The curves are means over ten noisy copies. The formula for large tables with few modes fits badly."
     )
     report.section(
         "When to stop, if the table were noisy",

@@ -110,7 +110,8 @@ def add_few_shot(report: Report, result: xr.Dataset) -> None:
         report.say(f"{name}, {ways}-way {shots}-shot: accuracy {_estimate(one, 'accuracy')}.")
     report.section(
         "Few-shot accuracy",
-        f"{result.sizes['episode']:,} episodes of {ways} out of {result.attrs['classes']} classes. Chance is {1 / ways:.3g}.",
+        f"{result.sizes['episode']:,} episodes of {ways} out of {result.attrs['classes']} classes. "
+        f"Chance is {1 / ways:.3g}.",
         tables={"few_shot": _stack(models)},
     )
 

@@ -1,3 +1,4 @@
+from .category_types import shepard as shepard
 from .naming import named as named
 from .reading import read_task as read_task
 from .structures import clusters as clusters
@@ -6,3 +7,4 @@ from .structures import hierarchy as hierarchy
 from .structures import ordering as ordering
 from .structures import ring as ring
 from .task import Task as Task
+from .two_cues import shape_colour as shape_colour

@@ -19,3 +19,4 @@ from .few_shot import few_shot_accuracy as few_shot_accuracy
 from .probe import bias_curves as bias_curves
 from .hierarchy import hierarchy_images as hierarchy_images
 from .recorder import ModeRecorder as ModeRecorder
+from .hierarchy import HierarchyImages as HierarchyImages

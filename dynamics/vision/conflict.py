@@ -26,7 +26,7 @@ from . import close_calls
 from .embedding import Embedder
 from .imagenet_categories import CATEGORIES
 from .images import decode_all, image_files, is_stray
-from .models import Preprocessing
+from .models import Preprocessing, model_name
 from .side_by_side import Models, for_each_model
 
 # Shape and texture decisions of the ten published observers. `cue_conflict_trials` recounts them.
@@ -208,8 +208,8 @@ def _scores(
         width = logits.shape[1]
         if width != (outputs or width) or not all(0 <= at < width for group in classes for at in group):
             raise InputError(
-                f"The model has {width:,} outputs. The cue-conflict measure needs ImageNet's 1,000 classes, "
-                "or categories= with positions among those outputs."
+                f"{model_name(embedder.taps.model)} has {width:,} outputs. The cue-conflict measure needs "
+                "ImageNet's 1,000 classes, or categories= with positions among those outputs."
             )
         return np.stack(
             [logsumexp(logits[:, group].astype(float), axis=1, b=1 / len(group)) for group in classes], 1

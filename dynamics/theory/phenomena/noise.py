@@ -62,7 +62,7 @@ def generalisation(
         and ``best_loss``, whatever epochs are recorded. Where the loss falls to the end, the best epoch
         is one by which it has settled.
     """
-    sizes, (stimuli, features) = check_network(network).sizes(task), task.targets.shape
+    sizes, stimuli = check_network(network).sizes(task), len(task.stimuli)
     if not (task.one_hot and network.linear and not network.bias and not network.imbalance):
         raise InputError(
             "generalisation needs one-hot inputs, and a linear network with no bias or imbalance."

@@ -1,0 +1,111 @@
+"""How many small networks are trained without this package: batched numpy, batched torch and compiled jax.
+
+Each peer takes a `Job` and does the same work as `dynamics.simulate` in float64. Activities are
+(run, unit, stimulus), and weights (run, out, in).
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Job(NamedTuple):
+    inputs: np.ndarray  # (stimulus, in)
+    targets: np.ndarray  # (stimulus, out)
+    weights: list[np.ndarray]
+    rate: float
+    epochs: int
+    relu: bool
+    batch: int | None  # must divide the number of stimuli
+    projector: np.ndarray | None  # (out × stimulus, mode), to record loss, modes and outputs at every epoch
+
+
+def update(weights, x, y, rate, relu):
+    """One step of backpropagation, in place where the library allows. Also gives the outputs before it."""
+    layers = [x]
+    for matrix in weights[:-1]:
+        layers.append(matrix @ layers[-1])
+        if relu:
+            layers[-1] *= layers[-1] > 0
+    output = weights[-1] @ layers[-1]
+    delta = y - output
+    delta *= rate / x.shape[-1]
+    for layer in reversed(range(len(weights))):
+        change = delta @ layers[layer].mT
+        if layer:
+            delta = weights[layer].mT @ delta
+            if relu:
+                delta *= layers[layer] > 0
+        weights[layer] += change
+    return weights, output
+
+
+def summaries(outputs, y, projector):
+    return (
+        ((outputs - y) ** 2).sum((-1, -2)) / (2 * y.shape[-1]),
+        outputs.reshape(*outputs.shape[:-2], -1) @ projector,
+        outputs,
+    )
+
+
+def _eager(job, array, stack):
+    x, y, weights = array(job.inputs.T), array(job.targets.T), [array(matrix) for matrix in job.weights]
+    rng, outputs = np.random.default_rng(0), []
+    order = np.tile(np.arange(x.shape[1]), (len(weights[0]), 1))
+    for _ in range(job.epochs):
+        if job.batch:
+            for rows in np.split(rng.permuted(order, axis=1), x.shape[1] // job.batch, axis=1):
+                update(weights, x.T[rows].mT, y.T[rows].mT, job.rate, job.relu)
+        else:
+            output = update(weights, x, y, job.rate, job.relu)[1]
+            outputs += [] if job.projector is None else [output]
+    return summaries(stack(outputs), y, array(job.projector)) if outputs else weights
+
+
+def batched_numpy(job):
+    return _eager(job, np.array, np.stack)
+
+
+def batched_torch(job):
+    import torch
+
+    return _eager(job, torch.tensor, torch.stack)
+
+
+@functools.cache
+def _compiled(epochs, relu, batch):
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+
+    def one_run(weights, orders, x, y, rate, projector):
+        def on_batch(weights, rows):
+            return update(weights, x[:, rows], y[:, rows], rate, relu)[0], None
+
+        def epoch(weights, order):
+            if batch:
+                return jax.lax.scan(on_batch, weights, order.reshape(-1, batch))
+            weights, output = update(weights, x, y, rate, relu)
+            return weights, None if projector is None else output
+
+        weights, outputs = jax.lax.scan(epoch, weights, orders, length=epochs)
+        return weights if projector is None else summaries(outputs, y, projector)
+
+    return jax.jit(jax.vmap(one_run, in_axes=(0, 0, None, None, None, None)))
+
+
+def compiled_jax(job):
+    import jax
+
+    orders = None
+    if job.batch:  # numpy shuffles several times as fast as jax does on a CPU
+        plain = np.tile(np.arange(len(job.inputs)), (len(job.weights[0]), job.epochs, 1))
+        orders = np.random.default_rng(0).permuted(plain, axis=-1)
+    train = _compiled(job.epochs, job.relu, job.batch)
+    return jax.block_until_ready(
+        train(job.weights, orders, job.inputs.T, job.targets.T, job.rate, job.projector)
+    )
+
+
+PEERS = (batched_numpy, batched_torch, compiled_jax)
