@@ -12,6 +12,10 @@ class DivergenceError(InputError):
     """Gradient descent blew up. The message gives a learning rate that would be stable."""
 
 
+class MissingExtraError(ModuleNotFoundError):
+    """An optional part is not installed. The message says how to install it."""
+
+
 class CellError(RuntimeError):
     """Some cells of a job failed. `finished` holds the others' results, and `failed` the errors, by name."""
 

@@ -34,7 +34,7 @@ def name_key(name: object) -> str:
     return re.sub(r"[\s_-]+", " ", str(name)).strip().casefold()
 
 
-def matches(row: Iterable[str], expect: Sequence[str]) -> int:
+def matches(row: Iterable[object], expect: Sequence[str]) -> int:
     """How many of the expected column names a row holds."""
     return len(set(map(name_key, row)) & set(map(name_key, expect))) if expect else 0
 

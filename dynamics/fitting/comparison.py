@@ -116,9 +116,8 @@ def compare(
     )
     stages = None
     if learners == FAMILIES or (not isinstance(learners, Mapping) and set(names) == set(FAMILIES)):
-        stages = {(True,): "yes", (False,): "no"}.get(
-            tuple({name in STAGE_LIKE for name in tied}), "undecided"
-        )
+        kinds = {name in STAGE_LIKE for name in tied}
+        stages = "undecided" if len(kinds) > 1 else "yes" if True in kinds else "no"
     verdict = _verdict(best, tied, stages)
     if observed.stagnant:
         ranking["tied"][:], ranking["distinct"][:], stages = True, False, stages and "undecided"

@@ -201,7 +201,7 @@ def _each_person(model: CohortModel | GroupModel, names: list[str]) -> dict[str,
 def _means(population: Population, best: np.ndarray) -> tuple[dict[str, Any], dict[str, float]]:
     """The data's mean and the model's, and how well they agree."""
     data: Observations = population.data
-    observed = data.array.reset_coords(drop=True).mean(data.array.dims[0]).drop_attrs()
+    observed = data.array.reset_coords(drop=True).mean(data.array.dims[:1]).drop_attrs()
     mean = population.mean(best)
     if data.kind == "singular_value":
         mean = np.linalg.svd(mean, compute_uv=False)[:, : observed.shape[1]]

@@ -81,7 +81,7 @@ def power(
     target, seed = number("target", target, above=0, most=1), whole("seed", seed, least=0)
     if lengths[-1] > MAX_BLOCKS:
         raise InputError(f"blocks must be at most {MAX_BLOCKS}, not {lengths[-1]:,}.")
-    people = {
+    people: dict[str, Any] = {
         "repeats": repeats,
         "learning_time": learning_time,
         "speed_spread": speed_spread,

@@ -42,7 +42,9 @@ def follow(
         SETTLED * np.abs(task.targets).max(),
     )
     horizon = _horizon(task, weights)
-    times, outputs, now, spent = [], [], 0.0, 0
+    times: list[np.ndarray] = []
+    outputs: list[np.ndarray] = []
+    now, spent = 0.0, 0
     while True:
         span = max(now, 0.5 / curvature)
         gap = math.ceil(max(EPOCHS_PER_STAGE, 2 * span * curvature) / records)

@@ -158,7 +158,7 @@ def _from_table(
     value = next(
         (find_column(table, name) for name in (*VALUES, "singular_value") if has_column(table, name)), None
     )
-    numbered = {int(found[2]): name for name in table if (found := _NUMBERED.fullmatch(name_key(name)))}
+    numbered = {int(match[2]): name for name in table if (match := _NUMBERED.fullmatch(name_key(name)))}
 
     def gather(rows: pd.DataFrame, keys: dict[str, tuple[str, Any]], columns: Any) -> xr.DataArray:
         """Lay `columns` out by block and by each dimension's (column, labels). Every cell must occur once."""

@@ -79,7 +79,10 @@ def read_trials(
         raise InputError("Give correct= or error=, not both.")
     features = () if task is None else check_task(task).features
     folder = isinstance(source, str | Path) and Path(source).expanduser().is_dir()
-    files, others = table_files(Path(source).expanduser()) if folder else ([source], [])
+    files: list[Any] = [source]
+    others: list[Path] = []
+    if folder:
+        files, others = table_files(Path(source).expanduser())
     expect = [*ROLES[:6], *np.hstack([*named.values(), []]), *features]
     parts, left_out, words = [], Counter[str](), set[str]()
     with progress(len(files), "Reading trials") as advance:

@@ -12,11 +12,11 @@ from .fit_plots import power as power
 from .human_curves import accuracy as accuracy
 from .human_curves import group_modes as group_modes
 from .human_curves import response_svd as response_svd
+from .matrices import hidden_similarity as hidden_similarity
 from .matrices import outputs as outputs
 from .matrices import svd as svd
 from .phenomena import differentiation as differentiation
 from .phenomena import generalisation as generalisation
-from .phenomena import hidden_similarity as hidden_similarity
 from .phenomena import illusory_correlations as illusory_correlations
 from .phenomena import inductive_projection as inductive_projection
 from .phenomena import stages as stages

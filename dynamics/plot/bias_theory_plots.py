@@ -8,7 +8,7 @@ from matplotlib.patches import Patch
 
 from dynamics.core.errors import InputError
 
-from .phenomena_input import variables
+from .inputs import variables
 from .style import axes, colour
 
 PHASE_COLOURS = {

@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 
 from dynamics.core.errors import InputError, listing
 
+from .inputs import over_time
 from .style import FAINT, axes, colour, literal, mode_colour
 
 POINTS = 28
@@ -91,24 +92,11 @@ def loss(*results: xr.Dataset | xr.DataArray, ax: Axes | None = None, log_time: 
     return ax
 
 
-def variable(result: xr.Dataset | xr.DataArray, name: str, *own: str) -> xr.DataArray:
-    """The variable to draw, which may have only the dimensions `own` besides time and repeats."""
-    values = result.get(name) if isinstance(result, xr.Dataset) else result
-    if not isinstance(values, xr.DataArray):
-        raise InputError(f"This figure needs a result that holds {name!r}. Add it to record.")
-    extra = [dim for dim in values.dims if dim not in ("run", "participant", "epoch", "block", *own)]
-    if several := [dim for dim in extra if values.sizes[dim] > 1]:
-        raise InputError(f"Choose one {listing(several)} to draw, as in result.sel({several[0]}=...).")
-    if not {"epoch", "block"} & set(values.dims):
-        raise InputError(f"{name} needs an epoch or block dimension to be drawn over time.")
-    return values.squeeze(extra)
-
-
 def _curves(results: Iterable[xr.Dataset | xr.DataArray], name: str, *own: str) -> Iterator[Curve]:
     if not results:
         raise InputError("Give at least one result to draw.")
     for result in results:
-        values = variable(result, name, "learner", *own)
+        values = over_time(result, name, "learner", *own)
         for part in values.transpose("learner", ...) if "learner" in values.dims else [values]:
             time = "epoch" if "epoch" in part.dims else "block"
             # Learners that share a Dataset need not share their runs or their epochs.

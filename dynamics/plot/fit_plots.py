@@ -11,8 +11,9 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from dynamics.core.checks import one_of
 from dynamics.core.errors import InputError
 
-from .human_curves import GREY, distinct_series, needs, time_axis
-from .style import axes, colour, literal
+from .human_curves import distinct_series, time_axis
+from .inputs import variables
+from .style import GREY, axes, colour, literal
 
 # The χ² quantile for a joint 95% region of two parameters.
 REGION = 5.99
@@ -20,7 +21,7 @@ REGION = 5.99
 
 def fitted(best: xr.Dataset, ax: Axes | None = None) -> Axes:
     """Draw the data of a `fit` as points and the fitted mean as lines. Matrices show as mode strengths."""
-    needs(best, "fit", "observed", "fitted")
+    variables(best, "fit", "observed", "fitted")
     suffix = "_strength" if "fitted_strength" in best else ""
     data, model, ax = best[f"observed{suffix}"], best[f"fitted{suffix}"], axes(ax)
     across = time_axis(ax, data[data.dims[0]])
@@ -39,7 +40,7 @@ def error_surface(best: xr.Dataset, ax: Axes | None = None) -> Axes:
     The white line encloses the 95% region of the likelihood. If it runs off the edge, the data only bound
     the parameters.
     """
-    needs(best, "fit", "surface", "estimate")
+    variables(best, "fit", "surface", "estimate")
     ax, surface = axes(ax), best["surface"]
     grid, clock = (best["surface_variance"], best["surface_time"]), best["observed"].dims[0]
     if min(surface.shape) < 2:
@@ -67,7 +68,7 @@ def error_surface(best: xr.Dataset, ax: Axes | None = None) -> Axes:
 
 def participant_fits(best: xr.Dataset, parameter: str = "learning_time", ax: Axes | None = None) -> Axes:
     """Draw each participant's own estimate of one parameter and its interval, over the group's."""
-    needs(best, "fit", "participant_estimate", "participant_low", "participant_high")
+    variables(best, "fit", "participant_estimate", "participant_low", "participant_high")
     one_of(
         "parameter", parameter, [name for name in best["parameter"].values.tolist() if "spread" not in name]
     )
@@ -92,7 +93,7 @@ def participant_fits(best: xr.Dataset, parameter: str = "learning_time", ax: Axe
 
 def comparison(ranking: xr.Dataset, ax: Axes | None = None) -> Axes:
     """Draw each learner's held-out error above the best one's, from `compare`, with 95% intervals."""
-    needs(ranking, "compare", "excess", "excess_low", "excess_high", "tied", "place")
+    variables(ranking, "compare", "excess", "excess_low", "excess_high", "tied", "place")
     ax, ranking = axes(ax, (6.0, 2.8)), ranking.sortby("place")
     places = np.arange(ranking.sizes["learner"])
     shades = [colour(0) if tied else GREY for tied in ranking["tied"].values]
@@ -106,7 +107,7 @@ def comparison(ranking: xr.Dataset, ax: Axes | None = None) -> Axes:
 
 def power(table: xr.Dataset, ax: Axes | None = None) -> Axes:
     """Draw `power` against the number of participants, for each number of blocks and true learner."""
-    needs(table, "power", "power", "power_sem")
+    variables(table, "power", "power", "power_sem")
     ax = axes(ax)
     for index, blocks in enumerate(table["blocks"].values):
         for learner, style in zip(table["learner"].values, cycle(["o-", "s--"])):

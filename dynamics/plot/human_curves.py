@@ -11,10 +11,9 @@ from matplotlib.lines import Line2D
 from dynamics.core.errors import InputError, listing
 from dynamics.human.scores import group_accuracy
 
+from .inputs import variables
 from .matrices import MOST_MODES, heatmap
-from .style import PALETTE, axes, colour, literal, panels
-
-GREY = "#666666"
+from .style import GREY, PALETTE, axes, colour, literal, panels
 
 
 def accuracy(
@@ -30,7 +29,7 @@ def accuracy(
         A model's (block, level) accuracy, drawn as lines under the points.
     """
     group = values if isinstance(values, xr.Dataset) else group_accuracy(values)
-    needs(group, "group_accuracy", "mean", "sem")
+    variables(group, "group_accuracy", "mean", "sem")
     ax = axes(ax)
     across, levels = time_axis(ax, group["block"]), group.get_index("level")
     keys = []
@@ -57,7 +56,7 @@ def accuracy(
 
 def group_modes(modes: xr.Dataset, ax: Axes | None = None) -> Axes:
     """Draw the mode strengths of `group_modes` with their bands, and dotted lines where learning ends."""
-    needs(modes, "group_modes", "mode_strength", "low", "high", "target_strength")
+    variables(modes, "group_modes", "mode_strength", "low", "high", "target_strength")
     ax = axes(ax)
     across = time_axis(ax, modes["block"])
     for index, name in distinct_series(modes["mode_strength"]):
@@ -72,7 +71,7 @@ def group_modes(modes: xr.Dataset, ax: Axes | None = None) -> Axes:
 
 def response_svd(svd: xr.Dataset, blocks: Sequence[Any] | None = None, ax: Any = None) -> np.ndarray:
     """Draw `response_svd` for some blocks, by default the first and last: a row of response, U, S and V."""
-    needs(svd, "response_svd", "group_response", "u", "singular_value", "v")
+    variables(svd, "response_svd", "group_response", "u", "singular_value", "v")
     labels = svd.get_index("block")
     blocks = list(labels[[0, -1]].unique() if blocks is None else blocks)
     if unknown := [block for block in blocks if block not in labels]:
@@ -95,12 +94,6 @@ def response_svd(svd: xr.Dataset, blocks: Sequence[Any] | None = None, ax: Any =
             each.set_title(title, fontsize="medium")
     grid.flat[0].figure.colorbar(image, ax=grid.ravel().tolist(), shrink=0.5, label="response or loading")
     return grid
-
-
-def needs(result: Any, source: str, *names: str) -> None:
-    """Refuse anything but a Dataset with these variables."""
-    if not isinstance(result, xr.Dataset) or not set(names) <= set(result.variables):
-        raise InputError(f"This figure takes the result of dy.{source}, with {listing(names)}.")
 
 
 def time_axis(ax: Axes, time: xr.DataArray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Matrices as images: a task's SVD, and a learner's outputs over time."""
+"""Matrices as images: a task's SVD, and a learner's outputs and similarities over time."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,12 +10,11 @@ from matplotlib.axis import Axis
 from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 
-from dynamics.core.errors import InputError
 from dynamics.modes import task_svd
 from dynamics.tasks.task import Task
 
-from .curves import variable
-from .style import literal, mode_colour, panels
+from .inputs import over_time
+from .style import literal, mode_colour, row_of_axes, short
 
 MOST_NAMES = 40
 MOST_MODES = 12
@@ -27,7 +26,7 @@ def svd(task: xr.Dataset | Task, ax: Sequence[Axes] | None = None) -> np.ndarray
     found = task_svd(task) if isinstance(task, Task) else task
     leading = found.isel(mode=slice(MOST_MODES))
     features, inputs = _most_telling(leading.feature_loading), _most_telling(leading.input_loading)
-    grid = _row(ax, 3, (4.0, max(3.2, 1.1 + 0.13 * max(len(features), len(inputs)))))
+    grid = row_of_axes(ax, 3, (4.0, max(3.2, 1.1 + 0.13 * max(len(features), len(inputs)))))
     for each, loading, name in ((grid[0], features, "feature"), (grid[2], inputs, "input")):
         image = heatmap(each, loading, abs(loading.values).max(initial=1e-12))
         each.figure.colorbar(image, ax=each, shrink=0.7, label="loading")
@@ -52,22 +51,40 @@ def outputs(
     By default they are five epochs between which the matrix changes by equal amounts. Matrices by ``block``
     can be drawn too.
     """
-    values = variable(result, "output", "stimulus", "feature")
+    values = over_time(result, "output", "stimulus", "feature").transpose(..., "feature", "stimulus")
+    size = 2.5, min(6.5, max(3.0, 1.6 + 0.13 * values.sizes["feature"]))
+    return _in_steps(values, epochs, (0, 0.25, 0.5, 0.75, 1), ax, size)
+
+
+def hidden_similarity(
+    result: xr.Dataset, epochs: Sequence[int] | None = None, ax: Sequence[Axes] | None = None
+) -> np.ndarray:
+    """Draw the mean ``hidden_similarity`` as `outputs` draws the outputs, by default at four epochs."""
+    values = over_time(result, "hidden_similarity", "stimulus", "other_stimulus")
+    size = 3.0, 3.0 + 0.05 * min(values.sizes["stimulus"], MOST_NAMES)
+    return _in_steps(values, epochs, (0.25, 0.5, 0.75, 1), ax, size)
+
+
+def _in_steps(
+    values: xr.DataArray,
+    epochs: Sequence[int] | None,
+    shares: Sequence[float],
+    ax: Any,
+    size: tuple[float, float],
+) -> np.ndarray:
+    """A matrix at `epochs`, or else where it has come these `shares` of its way."""
     time = "epoch" if "epoch" in values.dims else "block"
-    values = values.mean([dim for dim in ("run", "participant") if dim in values.dims]).transpose(
-        time, "feature", "stimulus"
-    )
+    values = values.mean([dim for dim in ("run", "participant") if dim in values.dims]).transpose(time, ...)
     if epochs is None:
         path = np.cumsum(np.linalg.norm(np.diff(values, axis=0, prepend=values[:1]), axis=(1, 2)))
-        places = np.searchsorted(path, np.linspace(0, path[-1], 5)[:-1])
-        chosen = values[np.unique([*places, len(path) - 1])]
+        chosen = values[np.unique([*np.searchsorted(path, path[-1] * np.array(shares[:-1])), len(path) - 1])]
     else:
         chosen = values.sel({time: list(epochs)}, method="nearest")
-    grid = _row(ax, len(chosen), (2.5, min(6.5, max(3.0, 1.6 + 0.13 * values.sizes["feature"]))))
+    grid = row_of_axes(ax, len(chosen), size)
     for place, (each, matrix) in enumerate(zip(grid, chosen, strict=True)):
-        image = heatmap(each, matrix, float(abs(chosen).max()) or 1.0, row_names=place == 0, most_across=16)
+        image = heatmap(each, matrix, float(abs(chosen).max()) or 1.0, row_names=place == 0, most_across=14)
         each.set_title(f"{time} {literal(matrix[time].item())}", fontsize="medium")
-    grid[0].figure.colorbar(image, ax=list(grid), shrink=0.7, label="output")
+    grid[0].figure.colorbar(image, ax=list(grid), shrink=0.7, label=str(values.name).replace("_", " "))
     return grid
 
 
@@ -91,10 +108,9 @@ def heatmap(
 
 def _name(axis: Axis, labels: xr.DataArray, most: int) -> None:
     every = -(-len(labels) // most) or 1
-    texts = [str(label) for label in labels.values[::every]]
-    shown = [literal(text if len(text) <= 28 else f"{text[:27]}…") for text in texts]
+    shown, name = [short(label) for label in labels.values[::every]], str(labels.name).removeprefix("other_")
     axis.set_ticks(range(0, len(labels), every), shown, fontsize=7 if len(shown) > 10 else 9)
-    axis.set_label_text(f"{labels.name}" if every == 1 else f"{labels.name} (1 in {every} named)")
+    axis.set_label_text(name if every == 1 else f"{name} (1 in {every} named)")
 
 
 def _most_telling(loading: xr.DataArray) -> xr.DataArray:
@@ -102,10 +118,3 @@ def _most_telling(loading: xr.DataArray) -> xr.DataArray:
     return loading[
         np.sort(np.argsort(-abs(loading.values).max(axis=1, initial=0), kind="stable")[:MOST_NAMES])
     ]
-
-
-def _row(ax: Any, count: int, size: tuple[float, float]) -> np.ndarray:
-    grid = panels(1, count, size)[1][0] if ax is None else np.ravel(ax)
-    if len(grid) != count:
-        raise InputError(f"ax must hold {count} axes, not {len(grid)}.")
-    return grid

@@ -1,7 +1,5 @@
 """What the theory explains over time: stages, differentiation, illusions, induction and overfitting."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -11,10 +9,8 @@ from matplotlib.ticker import MaxNLocator
 
 from dynamics.core.errors import InputError
 
-from .curves import variable
-from .matrices import MOST_NAMES, heatmap
-from .phenomena_input import short, variables
-from .style import axes, colour, mode_colour, panels
+from .inputs import variables
+from .style import axes, colour, mode_colour, short
 
 
 def stages(
@@ -43,7 +39,7 @@ def stages(
         for row, ends in enumerate(zip(*sides, strict=True)):
             told = " | ".join(short(end, 40) for end in ends if end)
             names[row] = f"{told}{'' if all(ends) else ', in common'}   {names[row]}"
-    shades = [mode_colour(row) for row in rows]
+    shades = [mode_colour(row) for row in range(len(rows))]
     start = variables(timing, "theory.stages", "start_epoch")[0][: len(half)]
     shown = np.isfinite(rise.to_numpy())
     ax.barh(rows[shown], rise[shown], 0.5, start[shown], color=np.array(shades)[shown], alpha=0.35)
@@ -52,7 +48,7 @@ def stages(
         ax.text(0.99, row, "not learned", ha="right", va="center", size=8, transform=ax.get_yaxis_transform())
     if predicted is not None:
         expected = variables(predicted, "theory.stages", "half_epoch")[0].sel(mode=half["mode"])
-        ax.scatter(expected, rows, 90, "0.1", "|", linewidths=1, label="half time in theory", zorder=4)
+        ax.scatter(expected, rows, 90, "0.1", marker="|", linewidths=1, label="half time in theory", zorder=4)
         ax.legend(frameon=False, fontsize="small", loc="upper right")
     ax.set_yticks(rows, names, fontsize=8)
     ax.set(xlabel="epoch (10% to 90% learned)", ylabel="mode", ylim=(len(half) - 0.4, -0.6))
@@ -76,11 +72,10 @@ def differentiation(paths: xr.Dataset, ax: Axes | None = None) -> Axes:
         )
         lines.set_array(np.repeat(epochs[1:], points.shape[1]))
         bar = ax.figure.colorbar(ax.add_collection(lines), ax=ax, shrink=0.7, label="epoch")
-        bar.set_ticks(
-            ticks := np.unique(np.geomspace(first, last, 5).round()), labels=[f"{t:,.0f}" for t in ticks]
-        )
+        ticks = np.unique(np.geomspace(first, last, 5).round()).tolist()
+        bar.set_ticks(ticks, labels=[f"{t:,.0f}" for t in ticks])
         bar.minorticks_off()
-    ax.scatter(*points[-1].T, 10, "0.15", zorder=3)
+    ax.scatter(points[-1, :, 0], points[-1, :, 1], 10, "0.15", zorder=3)
     if points.shape[1] <= 64:
         for name, point in zip(position["stimulus"].to_numpy(), points[-1], strict=True):
             outward = 7 * point / (np.linalg.norm(point) or 1)
@@ -91,29 +86,6 @@ def differentiation(paths: xr.Dataset, ax: Axes | None = None) -> Axes:
     ax.margins(0.12)
     ax.set(xlabel="scaling axis 1", ylabel="scaling axis 2", aspect="equal", adjustable="datalim")
     return ax
-
-
-def hidden_similarity(
-    result: xr.Dataset, epochs: Sequence[int] | None = None, ax: Sequence[Axes] | None = None
-) -> np.ndarray:
-    """The mean ``hidden_similarity`` at the records nearest to `epochs`, by default four equal steps of change."""
-    values = variable(result, "hidden_similarity", "stimulus", "other_stimulus")
-    values = values.mean("run") if "run" in values.dims else values
-    if epochs is None:
-        path = np.cumsum(np.linalg.norm(np.diff(values, axis=0, prepend=values[:1]), axis=(1, 2)))
-        chosen = values[np.unique(np.searchsorted(path, path[-1] * np.array([0.25, 0.5, 0.75, 0.999])))]
-    else:
-        chosen = values.sel(epoch=list(epochs), method="nearest")
-    height = 3.0 + 0.05 * min(values.sizes["stimulus"], MOST_NAMES)
-    grid = panels(1, len(chosen), (3.0, height))[1][0] if ax is None else np.ravel(ax)
-    if len(grid) != len(chosen):
-        raise InputError(f"ax must hold {len(chosen)} axes, not {len(grid)}.")
-    for place, (each, matrix) in enumerate(zip(grid, chosen, strict=True)):
-        image = heatmap(each, matrix, float(abs(chosen).max()) or 1.0, row_names=place == 0, most_across=12)
-        each.set_title(f"epoch {matrix['epoch'].item():,}", fontsize="medium")
-        each.set_xlabel("")
-    grid[0].figure.colorbar(image, ax=list(grid), shrink=0.7, label="hidden similarity")
-    return grid
 
 
 def illusory_correlations(illusions: xr.Dataset, ax: Axes | None = None) -> Axes:

@@ -5,10 +5,9 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from dynamics.core.checks import one_of
-from dynamics.core.errors import InputError
 
-from .phenomena_input import short, variables
-from .style import axes, colour, mode_colour, panels
+from .inputs import variables
+from .style import axes, colour, mode_colour, row_of_axes, short
 
 MOST_BARS = 24
 
@@ -18,9 +17,7 @@ def typicality(graded: xr.Dataset, mode: int = 1, ax: list[Axes] | None = None) 
     loadings = variables(graded, "theory.typicality", "typicality", "prototype")
     one_of("mode", mode, graded["mode"].to_numpy().tolist())
     bars = min(MOST_BARS, max(len(loading) for loading in loadings))
-    grid = panels(1, 2, (4.0, 1.2 + 0.15 * bars))[1][0] if ax is None else np.ravel(ax)
-    if len(grid) != 2:
-        raise InputError(f"ax must hold 2 axes, not {len(grid)}.")
+    grid = row_of_axes(ax, 2, (4.0, 1.2 + 0.15 * bars))
     for each, loading in zip(grid, loadings, strict=True):
         column = loading.sel(mode=mode)
         order = np.argsort(column.to_numpy().round(12), kind="stable")

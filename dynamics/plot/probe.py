@@ -8,9 +8,7 @@ from matplotlib.axes import Axes
 
 from dynamics.core.errors import InputError
 
-from .style import axes, colour, literal
-
-_GREY = "#555555"
+from .style import GREY, axes, colour, literal
 
 
 def bias_by_model(result: xr.Dataset, ax: Axes | None = None) -> Axes:
@@ -29,7 +27,7 @@ def bias_by_model(result: xr.Dataset, ax: Axes | None = None) -> Axes:
     if "human" in result:
         ax.plot(float(result["human"]), len(names), "D", color="black", clip_on=False)
         names.append("people")
-    ax.axvline(0.5, color=_GREY, linestyle=":", linewidth=0.8)
+    ax.axvline(0.5, color=GREY, linestyle=":", linewidth=0.8)
     ax.set_yticks(range(len(names)), names)
     ax.set(xlim=(0, 1), ylim=(len(names) - 0.5, -0.5), xlabel=f"{_label(result)}, with 95% interval")
     return ax
@@ -110,7 +108,7 @@ def _line(ax: Axes, x: np.ndarray, one: xr.Dataset, name: str, number: int) -> N
 
 
 def _finish(ax: Axes, result: xr.Dataset) -> Axes:
-    ax.axhline(0.5, color=_GREY, linestyle=":", linewidth=0.8)
+    ax.axhline(0.5, color=GREY, linestyle=":", linewidth=0.8)
     if "human" in result:
         ax.axhline(float(result["human"]), color="black", linestyle="--", linewidth=1, label="people")
     ax.set(ylim=(-0.02, 1.02), ylabel=_label(result))

@@ -7,6 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from dynamics.core.errors import InputError
+
 # Okabe and Ito's palette without its pale yellow, then three of Tol's: distinct for colour-blind readers.
 PALETTE = (
     "#0072B2",
@@ -21,6 +23,7 @@ PALETTE = (
     "#555555",
 )
 FAINT = "#c4c4c4"
+GREY = "#666666"
 PANEL_INCHES = (4.6, 3.4)
 
 
@@ -38,6 +41,12 @@ def literal(text: object) -> str:
     """Make a user's text show as typed: never as mathematics, nor dropped from a legend for a leading _."""
     shown = str(text).replace("$", r"\$")
     return f"\N{ZERO WIDTH SPACE}{shown}" if shown.startswith("_") else shown
+
+
+def short(name: object, most: int = 28) -> str:
+    """A user's name for a label: as typed, and cut to `most` characters."""
+    text = str(name)
+    return literal(text if len(text) <= most else f"{text[: most - 1]}…")
 
 
 def panels(
@@ -60,3 +69,11 @@ def panels(
 def axes(ax: Axes | None = None, size: tuple[float, float] = (6.0, 4.0)) -> Axes:
     """The axes given, or those of a new figure."""
     return panels(size=size)[1][0, 0] if ax is None else ax
+
+
+def row_of_axes(ax: Any, count: int, size: tuple[float, float]) -> np.ndarray:
+    """The `count` axes given, or those of a new figure."""
+    grid = panels(1, count, size)[1][0] if ax is None else np.ravel(ax)
+    if len(grid) != count:
+        raise InputError(f"ax must hold {count} axes, not {len(grid)}.")
+    return grid

@@ -19,6 +19,7 @@ from dynamics.tasks.task import Task
 from dynamics.theory.prediction import predict
 
 from .page import Report
+from .phenomena import add_phenomena
 
 RECORDS = 200
 MOST_OUTPUTS = 2**24  # numbers for each learner, past which the outputs are kept only on request
@@ -93,8 +94,9 @@ def curves_report(
         name: value for each in learners.values() for name, value in each.attrs.items() if name != "learner"
     }
     result = stamp(both.merge(task_svd(task)), **settings)
-    _add_sections(report, result)
-    # add_phenomena(report, task, network, rate, simulated)
+    _add_curves(report, result)
+    add_phenomena(report, task, network, rate, simulated)
+    _add_matrices(report, result)
     return result, report
 
 
@@ -113,7 +115,7 @@ def over_runs(values: xr.DataArray) -> pd.DataFrame:
     return xr.Dataset({values.name: values.mean("run"), "sd": spread}).reset_coords(drop=True).to_dataframe()
 
 
-def _add_sections(report: Report, result: xr.Dataset) -> None:
+def _add_curves(report: Report, result: xr.Dataset) -> None:
     spread = float(result.correlation_strength.max() / result.correlation_strength.min())
     log_time = spread > 8 and int(result.epoch[-1]) > 100
     report.section(
@@ -126,6 +128,9 @@ def _add_sections(report: Report, result: xr.Dataset) -> None:
         },
         tables={"mode_strength": over_runs(result.mode_strength), "loss": over_runs(result.loss)},
     )
+
+
+def _add_matrices(report: Report, result: xr.Dataset) -> None:
     report.section(
         "The task's modes",
         "The singular value decomposition of the correlation between inputs and features. A column of V says how "

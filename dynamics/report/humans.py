@@ -18,11 +18,11 @@ from dynamics.human.scores import accuracy, accuracy_of, group_accuracy, respons
 from dynamics.human.spectrum import group_matrices, group_modes, response_svd
 from dynamics.human.trials import SIMULATED
 from dynamics.network import Network
-from dynamics.plot.style import literal
+from dynamics.plot.style import GREY, literal
 from dynamics.tasks.task import Task
 
-from .humans_tables import prefixed, tidy
 from .page import Report
+from .tables import prefixed, tidy
 
 
 def analyse_people(
@@ -85,9 +85,7 @@ def analyse_people(
         for section in report.sections[first:]:
             section.title += " (simulated participants)"
             for figure in section.figures.values():
-                figure.suptitle(
-                    "simulated participants", x=0.995, ha="right", fontsize="small", color="#666666"
-                )
+                figure.suptitle("simulated participants", x=0.995, ha="right", fontsize="small", color=GREY)
     settings = {name: value for part in parts for name, value in part.attrs.items()}
     settings |= {"task": task and task.name, "simulated_participants": simulated, "seed": seed}
     return stamp(xr.merge(parts, join="outer", compat="override", combine_attrs="drop"), **settings)

@@ -22,8 +22,8 @@ from dynamics.sweeps import sweep
 from dynamics.tasks.structures import hierarchy
 from dynamics.tasks.task import Task
 
-from .humans_tables import prefixed, tidy
 from .page import Report
+from .tables import prefixed, tidy
 
 MOST_EPOCHS = 20_000
 POOR_FIT = 0.8  # the share of the change over blocks below which the summary warns
@@ -93,7 +93,8 @@ def fitted(
         model = accuracy_of(best["fitted"], task) if "feature" in data.dims else best["fitted"]
         plot.accuracy(scores, model, grid[0, 0]).set_title("points: data; lines: fit", fontsize="medium")
     plot.error_surface(best, grid[0, 1])
-    figures, tables = {"fit": figure}, {"fit": tidy(table)}
+    figures: dict[str, Any] = {"fit": figure}
+    tables = {"fit": tidy(table)}
     text = (
         f"Readout: {best.attrs['readout']}. The fitted mean differs from the group's by {best.attrs['rmse']:.3f} "
         f"(root mean square), R² = {r2:.3f}. time_per_block is in gradient-flow time: learning rate × epochs. "

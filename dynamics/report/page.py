@@ -24,8 +24,7 @@ from dynamics.core.tables import write_csv
 
 RESULT, PAGE = "result.nc", "report.html"
 DPI = 150
-# A longer table shows its start, and one past LONG_TABLE rows is only named.
-SHOWN_ROWS, LONG_TABLE = 36, 120
+LONG_TABLE = 120  # rows, past which the page only names a table's file
 
 
 @dataclass
@@ -133,9 +132,16 @@ def _render(section: Section, stage: Path) -> dict[str, Any]:
     for name, table in section.tables.items():
         flat = table.reset_index() if any(table.index.names) else table
         write_csv(flat, stage / name)
-        shown = flat.head(SHOWN_ROWS if len(flat) <= LONG_TABLE else 0)
+        shown = flat if len(flat) <= LONG_TABLE else flat.head(0)
         rows = [[_cell(value) for value in row] for row in shown.itertuples(index=False, name=None)]
-        tables.append({"file": name, "header": list(flat.columns), "rows": rows, "length": len(flat)})
+        tables.append(
+            {
+                "file": name,
+                "header": [str(column).replace("_", " ") for column in flat],
+                "rows": rows,
+                "length": len(flat),
+            }
+        )
     paragraphs = [paragraph for paragraph in section.text.split("\n\n") if paragraph.strip()]
     return {"title": section.title, "paragraphs": paragraphs, "figures": figures, "tables": tables}
 

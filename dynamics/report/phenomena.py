@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -116,7 +117,8 @@ def _categories(report: Report, task: Task) -> None:
         f"Membership is graded. The stimuli at the ends of mode {mode} are the most typical of its two sides, and "
         "its prototype is the sum of the stimuli's features, weighted by typicality."
     )
-    figures, tables = {"typicality": plot.typicality(graded, mode)}, {}
+    figures: dict[str, Any] = {"typicality": plot.typicality(graded, mode)}
+    tables = {}
     categories = theory.category_coherence(task)
     if task.one_hot and categories.sizes["category"]:
         text += (
@@ -216,7 +218,9 @@ def _stability(
         "seed": simulated.attrs.get("seed", 0),
     }
     estimate = theory.stable_learning_rate(task, network, exact=False, **options)
-    text = f"From these initial weights, plain full-batch descent should be stable up to a rate of about {estimate:.3g}."
+    text = (
+        f"From these weights, plain full-batch descent should be stable up to a rate of about {estimate:.3g}."
+    )
     if plain and task_frame(task).decoupled and not (options["weight_decay"] and len(network.hidden) > 1):
         balanced = replace(network, init="aligned", init_variance=1e-3, imbalance=0.0)
         limit = theory.stable_learning_rate(task, balanced, **options)

@@ -10,6 +10,7 @@ import xarray as xr
 from dynamics.plot import population as draw
 from dynamics.plot.style import panels
 from dynamics.report.page import Report
+from dynamics.report.tables import tidy
 from dynamics.stats import population as stats
 
 
@@ -72,7 +73,7 @@ def _bias(report: Report, result: xr.Dataset, used: xr.Dataset) -> None:
             "bias": _grid(draw.population_bias, result, _cells(result)),
             "bias_densities": _grid(draw.population_densities, result, _cells(result)),
         },
-        tables={"windows": _tidy(windows), "shape_bias": _tidy(result["shape_bias"]).dropna()},
+        tables={"windows": tidy(windows), "shape_bias": tidy(result["shape_bias"]).dropna()},
     )
     report.section(
         "Within and between seeds",
@@ -80,7 +81,7 @@ def _bias(report: Report, result: xr.Dataset, used: xr.Dataset) -> None:
         "spread of the seeds' means, and largest_swing the widest range of one seed, in units of "
         "probe_sd, the SD across seeds at one probe.",
         figures={"bias_fluctuation": _grid(draw.population_fluctuation, result, _cells(result))},
-        tables={"fluctuation": _tidy(stats.bias_fluctuation(result))},
+        tables={"fluctuation": tidy(stats.bias_fluctuation(result))},
     )
     report.section(
         "When the bias emerges",
@@ -88,7 +89,7 @@ def _bias(report: Report, result: xr.Dataset, used: xr.Dataset) -> None:
         "bias came first. Times are interpolated, so they are only as fine as the probes. A bias that changed by "
         "less than 0.05 has none.",
         figures={"bias_against_accuracy": _grid(draw.bias_against_accuracy, result, _cells(result))},
-        tables={"emergence": _tidy(emergence)},
+        tables={"emergence": tidy(emergence)},
     )
 
 
@@ -102,8 +103,8 @@ def _accuracy(report: Report, result: xr.Dataset, used: xr.Dataset) -> None:
         "The correlation of bias with accuracy is across seeds, at the end of training.",
         figures={"accuracy": draw.population_accuracy(result)},
         tables={
-            "correlation": _tidy(stats.bias_accuracy_correlation(result)),
-            "accuracy": _tidy(measures).dropna(subset="accuracy"),
+            "correlation": tidy(stats.bias_accuracy_correlation(result)),
+            "accuracy": tidy(measures).dropna(subset="accuracy"),
         },
     )
 
@@ -122,7 +123,7 @@ def _matching(report: Report, result: xr.Dataset) -> None:
         test = stats.bias_inheritance(result)
         figures["matching_inheritance"], tables["inheritance"] = (
             _grid(draw.matching_inheritance, result, sets),
-            _tidy(test),
+            tidy(test),
         )
         for row in tables["inheritance"].itertuples():
             line = f"Matching Nets less their networks ({row.probe_set}): {row.difference:+.3f}"
@@ -133,7 +134,7 @@ def _matching(report: Report, result: xr.Dataset) -> None:
                 line += " in every run"
             report.say(f"{line}.")
     for name in ("matching_shape_bias", "matching_one_shot_accuracy"):
-        tables[name] = _tidy(result[name]).dropna()
+        tables[name] = tidy(result[name]).dropna()
     report.section(
         "Matching Nets",
         "Each is trained on the frozen pooled features of one finished network. The paired test has one pair for "
@@ -156,10 +157,6 @@ def _grid(plot: Callable[..., Any], result: xr.Dataset, cells: list[dict[str, st
     for ax in grid.flat[len(cells) :]:
         ax.remove()
     return figure
-
-
-def _tidy(values: xr.Dataset | xr.DataArray) -> pd.DataFrame:
-    return values.to_dataframe().reset_index()
 
 
 def _spread(mean: float, sd: float) -> str:

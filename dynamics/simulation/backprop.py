@@ -1,5 +1,6 @@
 """Gradient descent written once, as a list of matrix operations on a workspace."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -73,7 +74,11 @@ class Backprop:
     @property
     def state(self) -> list[Block]:
         """What lasts from epoch to epoch: the matrices, the biases, then their velocities."""
-        groups = (self.matrices, self.biases, *(self.moving if self.shape.momentum else ()))
+        groups: tuple[Sequence[Block | None], ...] = (
+            self.matrices,
+            self.biases,
+            *(self.moving if self.shape.momentum else ()),
+        )
         return [block for group in groups for block in group if block is not None]
 
     def observe(self) -> list[Operation]:
@@ -109,9 +114,11 @@ class Backprop:
         for layer, (matrix, bias) in enumerate(zip(self.matrices, self.biases, strict=True)):
             out = self.activities[layer].top(rows)
             finish = Finish.RECTIFY if shape.relu and layer < len(self.matrices) - 1 else Finish.KEEP
-            from_bias = (None, None) if bias is None else (self.constant.top(rows), bias)
+            from_bias: tuple[Block | None, Block | None] = (
+                (None, None) if bias is None else (self.constant.top(rows), bias)
+            )
             if layer == 0 and shape.one_hot and rows == shape.stimuli:
-                steps.append(Product(out, matrix.T, *from_bias, finish))
+                steps.append(Product(out, matrix.T, *from_bias, finish=finish))
             elif bias is None or shape.unit_constant:
                 steps.append(Product(out, bias and bias.repeated(rows), below, matrix.T, finish))
             else:

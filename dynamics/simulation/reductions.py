@@ -1,6 +1,6 @@
 """Smaller problems on which a linear network takes exactly the same steps."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ def fewer_examples(task: Task, biased: bool) -> Examples:
     """
     count, fan_in = task.inputs.shape
     kept = fan_in + biased
-    r = np.linalg.qr(np.hstack([task.inputs, np.ones((count, int(biased))), task.targets]), mode="r")
+    r: Any = np.linalg.qr(np.hstack([task.inputs, np.ones((count, int(biased))), task.targets]), mode="r")
     rows = r[:kept] * np.sqrt(kept / count)
     floor = float((r[kept:, kept:] ** 2).sum() / (2 * count))
     return Examples(Task(rows[:, :fan_in], rows[:, kept:]), rows[:, kept - 1], floor)
@@ -37,6 +37,7 @@ def narrowed(weights: Weights, keep_frame: bool) -> tuple[Weights, np.ndarray | 
     """
     (first, second), (bias, output_bias) = weights
     stack = np.concatenate([first, second.mT, *([] if bias is None else [bias[..., None]])], axis=-1)
+    r: Any
     frame, r = np.linalg.qr(stack) if keep_frame else (None, np.linalg.qr(stack, mode="r"))
     fan_in, fan_out = first.shape[-1], second.shape[-2]
     matrices = [r[..., :fan_in], r[..., fan_in : fan_in + fan_out].mT]

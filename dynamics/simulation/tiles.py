@@ -8,6 +8,7 @@ layout, so a run gives the same bits however it is scheduled.
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -136,7 +137,7 @@ class _Emitter:
         sums = [builder.load(cell) for cell in cells]
         self.cases(
             FINISH,
-            {finish: lambda finish=finish: self.finish(finish, sums, rows, vectors) for finish in Finish},
+            {finish: partial(self.finish, finish, sums, rows, vectors) for finish in Finish},
         )
 
     def finish(self, finish: Finish, sums: list[ir.Value], rows: int, vectors: int) -> None:

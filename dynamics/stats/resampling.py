@@ -1,4 +1,4 @@
-"""The bootstrap over participants, as weights: any sum over people becomes one matrix product."""
+"""Random draws from a sample. The bootstrap is a matrix of weights, so any sum over people is one product."""
 
 import numpy as np
 from scipy.special import ndtr, stdtrit
@@ -26,6 +26,16 @@ def percentile_interval(resampled: np.ndarray, people: int) -> np.ndarray:
         return np.full((2, *resampled.shape[1:]), np.nan)
     tail = ndtr(-np.sqrt(people / (people - 1)) * stdtrit(people - 1, (1 + CONFIDENCE) / 2))
     return np.quantile(resampled, [tail, 1 - tail], axis=0)
+
+
+def draw_distinct(rng: np.random.Generator, sizes: np.ndarray, count: int) -> np.ndarray:
+    """(..., count): different numbers below each of `sizes`, by Floyd's algorithm."""
+    chosen = np.empty((*sizes.shape, count), np.int64)
+    for k in range(count):
+        last = sizes - count + k
+        pick = rng.integers(last + 1)
+        chosen[..., k] = np.where((chosen[..., :k] == pick[..., None]).any(-1), last, pick)
+    return rng.permuted(chosen, axis=-1)
 
 
 def mean_and_sem(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

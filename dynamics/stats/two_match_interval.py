@@ -74,7 +74,9 @@ def interval(
     for number, (one, won, seen) in enumerate(zip(flat, sums[::2], sums[1::2], strict=True)):
         if seen.any():
             drawn = np.quantile(won[seen > 0] / seen[seen > 0], [tail, 1 - tail])
-            floor = _wilson(np.nanmean(one), np.count_nonzero(tables[2 * number + 1].data), ndtri(1 - tail))
+            floor = _wilson(
+                np.nanmean(one), int(np.count_nonzero(tables[2 * number + 1].data)), ndtri(1 - tail)
+            )
             bounds[number] = (
                 min(drawn[0], floor[0], np.nanmean(one)),
                 max(drawn[1], floor[1], np.nanmean(one)),

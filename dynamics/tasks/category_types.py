@@ -22,7 +22,7 @@ def shepard(type: int | str = 1) -> Task:
     ----------
     type
         1 to 6, or "I" to "VI". Type I depends on one dimension, II on the exclusive or of two, and VI on
-        the parity of all three. III, IV and V are a rule with exceptions; of those, only V is not
+        the parity of all three. III, IV and V are a rule with exceptions; of those, only IV is
         linearly separable.
     """
     known = {key: place for place, name in enumerate(NUMERALS) for key in (name, str(place + 1))}

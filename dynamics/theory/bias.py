@@ -95,7 +95,7 @@ def cue_distances(task: Task, network: Network, *, learning_rate: float, epochs:
     fits_in_memory(800 * len(t), f"the theory at {len(t):,} epochs", "Give a list of epochs.")
     if not shared:
         distances = setting.distances(t)[0]
-    elif np.isclose(*setting.salience, rtol=1e-12, atol=0):
+    elif np.isclose(setting.salience[0], setting.salience[1], rtol=1e-12, atol=0):
         # One block of modes mixes the cues, and the rest of the first layer stays as it began.
         joint, start = np.hypot(*setting.reliability), setting.salience[0] ** 2 * setting.alpha
         learned = setting._replace(reliability=(joint, joint)).distances(t)[0][0] - start

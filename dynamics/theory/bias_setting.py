@@ -102,5 +102,9 @@ def read_setting(task: Task, network: Network) -> tuple[Setting, bool]:
     if not (np.allclose(task.inputs, built.inputs) and np.allclose(task.targets, built.targets)):
         raise other
     (width,) = network.hidden
-    p, sigma = (np.array([float(f"{value:.14g}") for value in pair]) for pair in (p, sigma))  # undo rounding
-    return Setting(values, p, sigma, width * variance / inputs, width * variance / features, width), shared
+    reliability, salience = (
+        [float(f"{value:.14g}") for value in pair] for pair in (p, sigma)
+    )  # undo rounding
+    return Setting(
+        values, reliability, salience, width * variance / inputs, width * variance / features, width
+    ), shared

@@ -90,10 +90,11 @@ def predict(
         for first in range(0, recording.runs, batch):
             count = min(batch, recording.runs - first)
             start = initial_weights(task, network, count, seed, first)
+            own = None
             if isinstance(gates, str):
                 own = initial_gates(task, start)
-            else:
-                own = None if gates is None else [gate[first : first + count] for gate in gates]
+            elif gates is not None:
+                own = [gate[first : first + count] for gate in gates]
             problem = Problem(task, start, rate * recording.epochs, decay, literal, own)
             for path in choose_paths(problem, method):
                 used.add(path.method)

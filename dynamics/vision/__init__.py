@@ -5,12 +5,14 @@ from importlib.util import find_spec
 
 import lazy_loader
 
+from dynamics.core.errors import MissingExtraError
+
 try:
     for _name in ("torch", "torchvision", "timm", "safetensors", "PIL"):
         if find_spec(_name) is None:
             import_module(_name)
 except ImportError as error:
-    raise ModuleNotFoundError(
+    raise MissingExtraError(
         f"dynamics.vision needs the vision extra, and {_name} is missing. The package is not on PyPI, so "
         'install it from its folder with  pip install ".[vision]"  or from its repository with  '
         'pip install "learning-dynamics[vision] @ git+URL"',

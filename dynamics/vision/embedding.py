@@ -135,9 +135,3 @@ class Embedder:
                 is not tensor
             }
         return self._tensors[dtype]
-
-
-def embed(model: nn.Module, pixels: Tensor, layers: Sequence[str] = ("pooled",)) -> dict[str, Tensor]:
-    """Layers (image, unit) of a model for uint8 images (image, 3, height, width), in float32 on the CPU."""
-    features = Embedder(model, pixels, layers)(np.arange(len(pixels)))
-    return {layer: torch.from_numpy(values) for layer, values in features.items()}

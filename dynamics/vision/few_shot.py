@@ -12,6 +12,7 @@ from dynamics.core.errors import InputError, listing
 from dynamics.core.files import PathLike
 from dynamics.core.progress import progress
 from dynamics.core.schema import result
+from dynamics.stats.resampling import draw_distinct
 from dynamics.stats.two_match import DISTANCES
 
 from .embedding import PRECISIONS, Embedder
@@ -107,17 +108,8 @@ def few_shot_accuracy(
 def _draw_episodes(sizes: list[int], episodes: int, ways: int, each: int, seed: int) -> np.ndarray:
     """Positions (episode, way, each) among all the images, without replacement within an episode."""
     rng = np.random.default_rng(seed)
-
-    def distinct(among: np.ndarray, count: int) -> np.ndarray:  # Floyd's sampling, for all rows at once
-        chosen = np.empty((*among.shape, count), np.int64)
-        for k in range(count):
-            last = among - count + k
-            pick = rng.integers(last + 1)
-            chosen[..., k] = np.where((chosen[..., :k] == pick[..., None]).any(axis=-1), last, pick)
-        return rng.permuted(chosen, axis=-1)
-
-    classes = distinct(np.full(episodes, len(sizes)), ways)
-    return np.r_[0, np.cumsum(sizes)][classes][..., None] + distinct(np.array(sizes)[classes], each)
+    classes = draw_distinct(rng, np.full(episodes, len(sizes)), ways)
+    return np.r_[0, np.cumsum(sizes)][classes][..., None] + draw_distinct(rng, np.array(sizes)[classes], each)
 
 
 def _correct(features: torch.Tensor, distance: str, matcher: Any) -> np.ndarray:

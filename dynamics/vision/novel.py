@@ -46,7 +46,7 @@ def novel_triples(
 
     Each set is two new shapes in two colours: four images and four triples, with one texture, size and
     background. The colours are at least 70° apart in hue, and are picked so that, on each background,
-    raw pixel distance chooses the shape match half the time.
+    raw pixel distance chooses the shape match about half the time.
 
     Parameters
     ----------

@@ -19,14 +19,12 @@ from dynamics.stats import two_match
 from dynamics.stats.two_match_interval import interval
 
 from .embedding import PRECISIONS, Embedder
-from .margins import matcher_of, quick_margins, triple_margins
+from .margins import matcher_of, triple_margins
 from .models import Preprocessing, layer_names
 from .novel import novel_triples
 from .side_by_side import Models, for_each_model
 from .triple_files import read_triples
 from .triples import Triples
-
-__all__ = ["bias_curves", "quick_margins", "shape_bias"]
 
 
 def shape_bias(

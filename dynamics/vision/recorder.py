@@ -72,6 +72,7 @@ class ModeRecorder:
         self._costs: deque[float] = deque(maxlen=5)
         self._step_times: deque[float] = deque(maxlen=64)
         self._steps = self._recorded = 0
+        self._clock = time.perf_counter()
         self._measure()  # the first call to a model is slow, and would pass for the cost of a record
         self._record()
 
@@ -134,7 +135,7 @@ class ModeRecorder:
             torch.cuda.synchronize()  # or queued training would count as the recorder's time
         start = time.perf_counter()
         self._records[self._steps], self._recorded = self._measure(), self._steps
-        self._clock: float = time.perf_counter()
+        self._clock = time.perf_counter()
         self._costs.append(self._clock - start)
 
     def _measure(self) -> dict[str, np.ndarray]:

@@ -27,7 +27,8 @@ def class_order(data: Any, task: Task) -> np.ndarray:
 
 def pick_images(data: Any, task: Task, order: np.ndarray, per_class: int) -> tuple[Tensor, Tensor]:
     """The first `per_class` images of each class, and their stimulus numbers."""
-    place = {name: number for number, name in enumerate(task.stimuli)} | dict(enumerate(order.tolist()))
+    place: dict[Any, int] = {name: number for number, name in enumerate(task.stimuli)}
+    place |= enumerate(order.tolist())
     counts, images, stimuli = np.zeros(len(order), int), [], []
     with torch.random.fork_rng(devices=[]):  # loaders and augmentations draw from the caller's stream
         for image, label in _examples(data, per_class):

@@ -74,10 +74,8 @@ def test_every_curve_is_the_limit_of_the_simulator(s, a0, d, kind):
 @settings(max_examples=120)
 def test_every_curve_ends_where_it_should(s, a0, d, kind):
     decay = kind.get("weight_decay", 0)
-    if kind["depth"] == 1:
-        final = s / (d + decay)
-    else:
-        final = max(s - decay, 0) / d if a0 > 0 or "imbalance" in kind else 0.0
+    deep_final = max(s - decay, 0) / d if a0 > 0 or "imbalance" in kind else 0.0
+    final = s / (d + decay) if kind["depth"] == 1 else deep_final
     np.testing.assert_allclose(curve([1e60, 1e200], s, a0, d=d, **kind), final, rtol=1e-12, atol=1e-14)
 
 

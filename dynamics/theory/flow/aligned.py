@@ -31,7 +31,7 @@ class Aligned:
     def strength(self, t: np.ndarray) -> np.ndarray:
         """(run, time, mode), with a single run if all start alike."""
         if len(self.start.matrices) == 2:
-            return np.subtract(*two_layers(*self._arguments(t), self.decay))
+            return np.subtract(*two_layers(*self._arguments(t), decay=self.decay))
         t, s, d, plus, minus = self._arguments(t)
         return balanced_layers(t, s, d, plus - minus, len(self.start.matrices), self.decay)
 
@@ -46,7 +46,7 @@ class Aligned:
             plus, minus = (
                 _unit(half)[:, None] * np.sqrt(size)[:, :, None]
                 for half, size in zip(
-                    (w + r, w - r), two_layers(*self._arguments(t), self.decay), strict=True
+                    (w + r, w - r), two_layers(*self._arguments(t), decay=self.decay), strict=True
                 )
             )
             matrices = [(plus + minus) @ v.mT, u @ (plus - minus).mT]
@@ -59,13 +59,13 @@ class Aligned:
         matrices[0] += self.frame.unseen(first, t, self.decay)
         return Weights(matrices, [None] * len(matrices))
 
-    def _arguments(self, t: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _arguments(self, t: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         s = np.zeros(len(self.frame.d))
         s[: len(self.frame.s)] = self.frame.s
         starts = np.stack([self.plus, self.minus])
         if (np.abs(starts - starts[:, :1]) <= EXACT * starts).all():
             starts = starts[:, :1]
-        return t[:, None], s, self.frame.d, *starts[:, :, None]
+        return t[:, None], s, self.frame.d, starts[0, :, None], starts[1, :, None]
 
 
 def recognise_aligned(frame: Frame, start: Weights, decay: float) -> tuple[np.ndarray, Aligned | None]:

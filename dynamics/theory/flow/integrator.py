@@ -50,7 +50,7 @@ class Integrator:
         self.since, self.length, self.curve = np.zeros(runs), np.ones(runs), np.zeros((runs, 8, count))
         self.curve[:, 0] = field.start
         self.stiff: dict[int, StiffRun] = {}
-        self._stop(~self.work[:, 1].any(axis=1))
+        self._stop(np.count_nonzero(self.work[:, 1], axis=1) == 0)
 
     def states(self, t: np.ndarray) -> np.ndarray:
         """(run, time, parameter) at ascending times."""
@@ -130,7 +130,9 @@ class Integrator:
         count = self.trial.shape[1]
         # An implicit solution costs about this many steps, so waiting as long at most doubles the work.
         patience = 600 + count**2 // 100 if count <= LARGEST_STIFF else MOST_STEPS
-        for run in np.flatnonzero(free & (self.steps > patience) & (self.end - self.time > patience * h)):
+        for run in np.flatnonzero(
+            free & (self.steps > patience) & (self.end - self.time > patience * h)
+        ).tolist():
             if count > LARGEST_STIFF:
                 raise InputError(
                     f"This network is still moving at time {self.time[run]:.3g} (epochs times learning rate), "

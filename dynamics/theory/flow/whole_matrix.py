@@ -59,7 +59,7 @@ class WholeMatrix:
 
         pivots = np.take_along_axis(stairs, opened[..., None], axis=1)
         size = np.abs(stairs).max(axis=(1, 2), keepdims=True) + 1e-300
-        unused = ~stairs.any(axis=1)[:, None]
+        unused = np.count_nonzero(stairs, axis=1, keepdims=True) == 0
         smallest = np.linalg.svd(np.where(unused, np.eye(unused.shape[-1]), pivots / size), compute_uv=False)
         self.delicate = smallest[:, -1] * WELL_CONDITIONED < 1
 

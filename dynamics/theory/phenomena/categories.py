@@ -144,7 +144,7 @@ def _ends(task: Task, count: int) -> dict[str, np.ndarray]:
     return groups
 
 
-def _members(task: Task, categories: Mapping[str, Sequence[object]]) -> dict[str, np.ndarray]:
+def _members(task: Task, categories: Mapping[str, Any]) -> dict[str, np.ndarray]:
     if not isinstance(categories, Mapping) or any(np.ndim(names) != 1 for names in categories.values()):
         raise InputError(
             "categories must map each name to a list of stimuli, as {'birds': ['robin', 'eagle']}."

@@ -59,7 +59,7 @@ def stages(task: Task, network: Network, *, learning_rate: float, weight_decay: 
             "The formulas for stages need decoupled modes and a linear network without biases, whose weights are "
             "aligned, or Gaussian with at most one hidden layer. Use measured_stages on a result."
         )
-    options = {"d": modes.d, "depth": depth, "weight_decay": decay, "imbalance": imbalance}
+    options: dict[str, Any] = {"d": modes.d, "depth": depth, "weight_decay": decay, "imbalance": imbalance}
     epochs = learning_time(modes.s, a0, FRACTIONS[:, None], **options) / rate
     epochs[:, min(sizes) :] = np.inf
     method = "typical_start" if random else "closed_form"

@@ -52,7 +52,7 @@ def balanced(weight_decay: bool = False) -> Solution:
     """A mode of a two-layer network whose layers are equally strong: a sigmoid."""
     equation = _balanced_equation(2, weight_decay)
     curve = _solve_riccati(equation, a0, fixed_point=sp.S.Zero)
-    assumptions = (*ALIGNED, "both layers are equally strong, and a0 > 0")
+    assumptions: tuple[str, ...] = (*ALIGNED, "both layers are equally strong, and a0 > 0")
     if weight_decay:
         assumptions += ("s differs from gamma (take the limit there); learning needs s > gamma",)
     return Solution(equation, sp.Eq(a(t), curve), _learning_time(equation), assumptions)

@@ -33,7 +33,7 @@ def hierarchy_levels(depth: int = 2, branching: Any = 2) -> list[tuple[sp.Expr, 
 def hierarchy_spectrum(depth: int = 2, branching: Any = 2) -> list[sp.Expr]:
     """Every mode's final strength, descending: √7, √3, 1, 1 for the smallest hierarchy."""
     levels = hierarchy_levels(depth, branching)
-    total = sum(count for _, count in levels)
+    total = sp.Add(*(count for _, count in levels))
     if not total.is_Integer or total > MOST_LISTED:
         raise InputError(f"{total} modes cannot be listed one by one. hierarchy_levels gives them by level.")
     return [strength for strength, count in levels for _ in range(count)]

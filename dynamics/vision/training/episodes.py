@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from dynamics.stats.resampling import draw_distinct
 from dynamics.vision.networks.matching import MatchingNet
 
 
@@ -44,16 +45,6 @@ class EpisodeSampler:
         parts = np.take_along_axis(support, order, 1), order // self.shots, query, query_labels
         first, second, third, fourth = map(torch.from_numpy, parts)
         return Episodes(first, second, third, fourth, self.ways)
-
-
-def draw_distinct(rng: np.random.Generator, sizes: np.ndarray, count: int) -> np.ndarray:
-    """Draw `count` different numbers below each of `sizes`, by Floyd's algorithm."""
-    chosen = np.empty((*sizes.shape, count), np.int64)
-    for k in range(count):
-        last = sizes - count + k
-        pick = rng.integers(last + 1)
-        chosen[..., k] = np.where((chosen[..., :k] == pick[..., None]).any(-1), last, pick)
-    return rng.permuted(chosen, axis=-1)
 
 
 def _answers(net: MatchingNet, features: Tensor, episodes: Episodes) -> Tensor:
