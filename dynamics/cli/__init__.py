@@ -3,20 +3,20 @@
 import io
 import os
 import sys
-from importlib import import_module
-from importlib.util import find_spec
+import warnings
 from typing import Annotated
 
 import typer
 
 from dynamics import __version__
-from dynamics.core.errors import CellError, InputError
+from dynamics.core.errors import CellError, InputError, MissingExtraError
 from dynamics.core.progress import show_progress
 
+from . import curves, demo, humans, power, probe, train
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for name in ("demo", "curves", "humans", "probe", "train"):
-    if find_spec(f"dynamics.cli.{name}"):
-        app.command()(getattr(import_module(f"dynamics.cli.{name}"), name))
+for command in (demo.demo, curves.curves, humans.humans, power.power, probe.probe, train.train):
+    app.command()(command)
 
 
 def _version(asked: bool) -> None:
@@ -37,8 +37,9 @@ def main() -> None:
     os.environ["MPLBACKEND"] = "agg"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     show_progress()
     try:
         app()
-    except (InputError, CellError, OSError) as error:
+    except (InputError, CellError, MissingExtraError, OSError) as error:
         sys.exit(f"Error: {error}")

@@ -5,9 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dynamics.core.errors import InputError
-
-from .options import Decimal, Encoding, Levels, Out, Overwrite, Seed, Sheet
+from .options import Decimal, Encoding, Levels, Out, Overwrite, Seed, Sheet, whole_numbers
 
 
 def curves(
@@ -74,7 +72,10 @@ def curves(
         decimal=decimal,
         encoding=encoding,
     )
-    widths = [16 * (1 + len(task_modes(task).s) * 3 // 32)] if hidden is None else _widths(hidden)
+    if hidden is None:
+        widths = [16 * (1 + len(task_modes(task).s) * 3 // 32)]
+    else:
+        widths = [] if hidden.strip().lower() in ("", "0", "none") else whole_numbers("--hidden", hidden)
     network = Network(widths, activation.lower(), init_variance, init.lower(), bias)
 
     from dynamics.report.curves import curves_report
@@ -95,12 +96,3 @@ def curves(
         task, network, learning_rate, epochs, whole("runs", runs), seed, record or [], **options
     )
     write(out, result, report, overwrite)
-
-
-def _widths(text: str) -> list[int]:
-    try:
-        return [] if text.strip().lower() in ("", "0", "none") else [int(part) for part in text.split(",")]
-    except ValueError:
-        raise InputError(
-            f"--hidden takes widths such as 16 or 32,32, or 0 for no hidden layer, not {text!r}."
-        ) from None

@@ -23,6 +23,7 @@ SlurmOptions = Annotated[
     ),
 ]
 Seed = Annotated[int, typer.Option(help="Seed of all random draws.")]
+Device = Annotated[str | None, typer.Option(help="cpu or cuda. By default cuda, if there is a GPU.")]
 Sheet = Annotated[str | None, typer.Option(help="The sheet to read, if the workbook has several.")]
 Decimal = Annotated[str | None, typer.Option(help="The decimal mark, if the file leaves it in doubt.")]
 Encoding = Annotated[str | None, typer.Option(help="The text encoding, if it is detected wrongly.")]
@@ -36,16 +37,26 @@ Levels = Annotated[
 SLURM_MINUTES = 60
 
 
-def executor_for(slurm: bool, out: Path, options: list[str] | None = None, **defaults: Any) -> Any:
-    """A submitit executor that logs to out/slurm, or None without --slurm.
+def whole_numbers(flag: str, text: str) -> list[int]:
+    """The numbers in a flag's value, such as 32,32."""
+    try:
+        return [int(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(f"{flag} takes whole numbers with commas between them, not {text!r}.") from None
 
-    `defaults` are sbatch options, which the user's NAME=VALUE `options` replace.
-    """
+
+def cell_options(slurm: bool, out: Path, options: list[str] | None) -> dict[str, Any]:
+    """`executor` and `store` for work in cells. Slurm jobs keep their results, so that a rerun resumes."""
+    return {"executor": executor_for(slurm, out, options), "store": out / "cells" if slurm else None}
+
+
+def executor_for(slurm: bool, out: Path, options: list[str] | None = None) -> Any:
+    """A submitit executor that logs to out/slurm, or None without --slurm."""
     if not slurm:
         if options:
             raise InputError("--slurm-option needs --slurm.")
         return None
-    settings = {"time": SLURM_MINUTES, **defaults}
+    settings = {"time": str(SLURM_MINUTES)}
     for option in options or ():
         name, equals, value = option.partition("=")
         if not equals or not name.replace("-", "_").isidentifier() or not value.isprintable():

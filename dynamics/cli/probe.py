@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dynamics.cli.options import Out, Overwrite, Seed
+from dynamics.cli.options import Device, Out, Overwrite, Seed
 from dynamics.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -14,11 +14,11 @@ if TYPE_CHECKING:
 
 def probe(
     model: Annotated[str, typer.Argument(help="A timm name, a safetensors checkpoint, or 'pixels'.")],
-    out: Out,
     triples: Annotated[
         Path | None,
         typer.Argument(help="A table or folder of triples. The default is generated novel objects."),
     ] = None,
+    out: Out = Path("out"),
     also: Annotated[
         list[str] | None, typer.Option(help="Another model, shown beside it. Can be repeated.")
     ] = None,
@@ -54,9 +54,7 @@ def probe(
         int | None, typer.Option(help="Input size in pixels, in place of each model's own.")
     ] = None,
     background: Annotated[str, typer.Option(help="The colour behind transparent images.")] = "white",
-    device: Annotated[
-        str | None, typer.Option(help="cpu or cuda. By default cuda, if there is a GPU.")
-    ] = None,
+    device: Device = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,
 ) -> None:
@@ -64,10 +62,7 @@ def probe(
     from dynamics.report.page import Report, check_out, write
 
     check_out(out, overwrite)
-    try:
-        from dynamics import vision
-    except ModuleNotFoundError as error:
-        raise InputError(str(error)) from None
+    from dynamics import vision
     from dynamics.report import probe as sections
     from dynamics.vision.conflict import holds_cue_conflict
     from dynamics.vision.images import image_files
@@ -92,7 +87,7 @@ def probe(
         "seed": seed,
         "device": device,
     }
-    compared = options | ({"distance": distance} if distance else {})
+    compared: dict[str, Any] = options | ({"distance": distance} if distance else {})
 
     report, parts = Report("Shape bias"), {}
     # First, since it refuses a model that is no ImageNet classifier.

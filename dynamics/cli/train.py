@@ -5,15 +5,15 @@ from typing import Annotated
 
 import typer
 
-from dynamics.cli.options import Out, Overwrite, Slurm, SlurmOptions, executor_for
+from dynamics.cli.options import Device, Out, Overwrite, Slurm, SlurmOptions, executor_for
 from dynamics.core.errors import InputError
 
 
 def train(
-    out: Out,
     recipe: Annotated[
         Path | None, typer.Argument(help="A TOML recipe. The default is the generated naming set.")
     ] = None,
+    out: Out = Path("out"),
     data: Annotated[
         list[Path] | None,
         typer.Option(help="A folder or zip archive with a folder per class. Can be repeated."),
@@ -29,9 +29,7 @@ def train(
     probe_every: Annotated[
         int | None, typer.Option(help="Steps between probes, each with a checkpoint.")
     ] = None,
-    device: Annotated[
-        str | None, typer.Option(help="cpu or cuda. By default cuda, if there is a GPU.")
-    ] = None,
+    device: Device = None,
     select: Annotated[
         float | None, typer.Option(help="Name the checkpoint nearest to this shape bias.")
     ] = None,

@@ -1,0 +1,53 @@
+"""`dynamics power`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .options import Levels, Out, Overwrite, Seed, Slurm, SlurmOptions, cell_options, whole_numbers
+
+
+def power(
+    task: Annotated[
+        str, typer.Argument(help="A stimulus-by-feature table, or a generator such as hierarchy:depth=3.")
+    ] = "hierarchy",
+    out: Out = Path("out"),
+    learners: Annotated[str, typer.Option(help="Two of shallow, linear, lazy and relu.")] = "linear,shallow",
+    participants: Annotated[str, typer.Option(help="The numbers of participants to try.")] = "5,10,20,40",
+    blocks: Annotated[str, typer.Option(help="The numbers of blocks to try.")] = "4,8",
+    cohorts: Annotated[int, typer.Option(help="Simulated experiments for each size and learner.")] = 30,
+    target: Annotated[float, typer.Option(help="The power wanted.")] = 0.8,
+    repeats: Annotated[int, typer.Option(help="How often a block shows each stimulus.")] = 4,
+    learning_time: Annotated[float, typer.Option(help="In blocks, as fitted to pilot data.")] = 3.0,
+    speed_spread: Annotated[float, typer.Option(help="The SD of log speed between people.")] = 0.3,
+    sharpness: Annotated[float, typer.Option(help="How closely choices follow what is known.")] = 5.0,
+    levels: Levels = None,
+    seed: Seed = 0,
+    slurm: Slurm = False,
+    slurm_option: SlurmOptions = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Say how many participants and blocks would tell two learners apart."""
+    from dynamics.report.page import check_out, write
+
+    check_out(out, overwrite)
+    from dynamics.fitting import planning
+    from dynamics.report.power import power_report
+    from dynamics.tasks.naming import named
+
+    result = planning.power(
+        named(task, levels),
+        [name.strip().lower() for name in learners.split(",")],
+        participants=whole_numbers("--participants", participants),
+        blocks=whole_numbers("--blocks", blocks),
+        cohorts=cohorts,
+        target=target,
+        repeats=repeats,
+        learning_time=learning_time,
+        speed_spread=speed_spread,
+        sharpness=sharpness,
+        seed=seed,
+        **cell_options(slurm, out, slurm_option),
+    )
+    write(out, result, power_report(result), overwrite)

@@ -1,0 +1,147 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from typer.testing import CliRunner
+
+import dynamics as dy
+from dynamics.cli import app
+
+HOSTILE = ["<script>alert(1)</script>", r"$\frac{x$", "=1+1", "../x"]
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Runs a command into tmp_path/out, and returns what it printed and its result."""
+
+    def command(*words):
+        ran = CliRunner().invoke(
+            app, [*map(str, words), "--out", str(tmp_path / "out")], catch_exceptions=False
+        )
+        assert ran.exit_code == 0, ran.output
+        page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+        assert "data:image/png" in page and "<script" not in page
+        for table in (tmp_path / "out").glob("*.csv"):
+            assert not pd.read_csv(table, dtype=str).stack().str.startswith("=").any()
+        assert {path.name for path in tmp_path.iterdir() if not path.name.startswith("in")} == {"out"}
+        return ran.output, xr.load_dataset(tmp_path / "out/result.nc")
+
+    return command
+
+
+def process(code, *words, cwd=None):
+    script = f"import sys; {code}; from dynamics.cli import main; main()"
+    return subprocess.run([sys.executable, "-c", script, *words], capture_output=True, text=True, cwd=cwd)
+
+
+def test_the_demo_runs_both_halves_and_recovers_its_simulated_cohort(run):
+    printed, result = run("demo")
+    assert "SIMULATED" in printed
+    assert result["loss"].shape[:3] == (2, 6, 48)
+    variance = result.sel(parameter="init_variance")
+    assert variance["fit_low"] < 1e-3 < variance["fit_high"]
+    assert result.attrs["compare_best"] == "linear"
+
+
+def test_curves_shows_every_mode_of_a_real_table(run, data):
+    printed, result = run("curves", data / "animals.csv")
+    table = pd.read_csv(data / "animals.csv", index_col=0)
+    ends = result["mode_strength"].isel(epoch=-1).mean("run")
+    np.testing.assert_allclose(ends, [np.linalg.svd(table, compute_uv=False)] * 2, rtol=0.02)
+    assert "lays eggs" in printed
+
+
+@pytest.mark.parametrize(
+    ("words", "learners"),
+    [
+        (["--activation", "relu"], ["simulation"]),
+        (["--hidden", "0", "--bias"], ["theory", "simulation"]),
+        (["ring", "--hidden", "8,8", "--init", "aligned", "--runs", "1"], ["theory", "simulation"]),
+    ],
+)
+def test_curves_draws_theory_only_where_one_applies(words, learners, run):
+    result = run("curves", *words)[1]
+    assert result["learner"].values.tolist() == learners
+    assert result["loss"].isel(epoch=-1).max() < 0.05 * result["loss"].isel(epoch=0).min()
+
+
+@pytest.mark.parametrize("command", ["curves", "humans"])
+def test_hostile_names_stay_text(command, run, tmp_path):
+    table = pd.DataFrame(np.tri(4), HOSTILE, HOSTILE)
+    table.to_csv(tmp_path / "in.csv")
+    words = [tmp_path / "in.csv"]
+    if command == "humans":
+        trials = dy.simulate_participants(dy.Task(None, table), participants=8, blocks=3)
+        trials["group"] = [HOSTILE[int(name[-1]) % 4] for name in trials["participant"]]
+        trials.assign(choices=trials["choices"].map(";".join)).to_csv(tmp_path / "in_trials.csv")
+        words = [tmp_path / "in_trials.csv", "--task", *words, "--group", "group", "--resamples", "50"]
+    assert run(command, *words)[1]["stimulus"].values.tolist() == HOSTILE
+
+
+def test_humans_maps_columns_and_counts_the_rows_left_out(run, data):
+    printed, result = run(
+        *("humans", data / "tandoc2024_exp1.csv", "--block", "block_num", "--level", "cued_type"),
+        *("--correct", "part_first_attempt_corr", "--where", "trial_type=part"),
+    )
+    assert "8,160 (trial_type is not part)" in printed
+    assert result["anova_F"].sel(effect="block") == pytest.approx(39.174854)
+
+
+def test_humans_refits_published_singular_values(run, tmp_path):
+    task = dy.tasks.hierarchy()
+    simulated = dy.simulate(task, dy.Network(), learning_rate=0.02, epochs=1600, runs=100)
+    values = np.linalg.svd(dy.block_means(simulated), compute_uv=False)
+    pd.DataFrame(values, pd.RangeIndex(1, 9, name="block"), ["s1", "s2", "s3", "s4"]).to_csv(
+        tmp_path / "in.csv"
+    )
+    result = run("humans", tmp_path / "in.csv", "--readout", "raw")[1]
+    assert result["fit_estimate"].sel(parameter="time_per_block") == pytest.approx(4, rel=0.1)
+
+
+def test_power_answers_in_words(run):
+    printed, result = run("power", "--participants", "12", "--blocks", "6", "--cohorts", "2")
+    assert "6 blocks need 12 participants" in printed
+    assert (result["power"] == 1).all()
+
+
+def test_probe_needs_no_file_and_draws_a_contact_sheet(run, tmp_path):
+    printed, result = run("probe", "pixels", "--sets", "10", "--size", "64", "--curves")
+    assert result["low"] < result["shape_bias"] == 0.5 < result["high"]
+    assert "95% interval" in printed
+    assert {"contact_sheet.png", "bias_by_difference.png"} <= {
+        path.name for path in (tmp_path / "out").iterdir()
+    }
+
+
+def test_bad_input_is_one_message_and_leaves_nothing(tmp_path):
+    (tmp_path / "a.csv").write_text("item,fur,fins\ncat,1,\nfish,0,1\n")
+    done = process("pass", "curves", "a.csv", cwd=tmp_path)
+    assert done.returncode == 1
+    assert done.stderr.count("\n") == 1 and "row 2 (cat), column 'fins'" in done.stderr
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    "words", [["demo"], ["curves"], ["humans", "a.csv"], ["power"], ["probe", "pixels"], ["train"]]
+)
+def test_a_result_is_never_replaced_unasked(words, tmp_path):
+    (tmp_path / "result.nc").write_text("mine")
+    ran = CliRunner().invoke(app, [*words, "--out", str(tmp_path)])
+    assert "--overwrite" in str(ran.exception)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize("words", [["probe", "pixels"], ["train"]])
+def test_without_the_vision_extra_the_message_says_how_to_install_it(words, tmp_path):
+    done = process("sys.modules['torch'] = None", *words, cwd=tmp_path)
+    assert done.stderr.count("\n") == 1 and '".[vision]"' in done.stderr
+
+
+def test_help_loads_nothing_slow():
+    done = process(
+        "sys.modules.update(dict.fromkeys(['torch', 'numba', 'sympy', 'matplotlib', 'xarray']))", "--help"
+    )
+    assert "curves" in done.stdout, done.stderr
