@@ -1,15 +1,12 @@
 """Time `dynamics.simulate` beside the fastest of several peers, in one run.
 
-    python validation/bench_simulation.py [WORD ...]
-
-Words choose the cases whose names hold them. DYNAMICS_PEERS can name a Python file with more peers for
+DYNAMICS_PEERS can name a Python file with more peers for
 full-batch networks with one hidden layer: its PEERS are called as peer(inputs, targets, w1, w2, rate,
 epochs, relu).
 """
 
 import os
 import runpy
-import sys
 from collections.abc import Iterator
 from functools import cache, partial
 from itertools import pairwise
@@ -18,7 +15,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 from peers import PEERS, Job
-from timing import Row, best_time, show
+from timing import Row, best_time
 
 import dynamics as dy
 from dynamics.initialisation import initial_weights
@@ -65,7 +62,7 @@ CASES = [
 
 @cache
 def arithmetic_limit() -> float:
-    """Multiply-adds a second that all cores could do in float64, from one core on operands that never leave its cache."""
+    """Multiply-adds a second that all cores could do in float64, from one core on operands in its cache."""
     steps, spare = 10**7, np.zeros(1024)
     work = spare[-spare.ctypes.data % 64 // 8 :]
     table = np.zeros((1, tiles.FIELDS), np.int32)
@@ -148,13 +145,9 @@ def check_peers() -> None:
 
 def rows(words: list[str] | None = None) -> Iterator[Row]:
     check_peers()
+    yield Row(
+        "the arithmetic limit", "a billion multiply-adds", 1e9 / arithmetic_limit(), note=processor.NAME
+    )
     for case in CASES:
         if not words or any(word in case.name for word in words):
             yield from (measure(case, activation) for activation in case.activations)
-
-
-if __name__ == "__main__":
-    show(rows(sys.argv[1:]))
-    print(
-        f"\nThe limit is {arithmetic_limit() / 1e9:.0f} billion multiply-adds a second, on {processor.NAME}."
-    )

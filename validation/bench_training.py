@@ -1,7 +1,4 @@
-"""Training speed beside plain float32 loops, on the same recipes.
-
-python validation/bench_training.py
-"""
+"""Training speed beside plain float32 loops, on the same recipes."""
 
 import os
 import tempfile
@@ -14,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from timing import Row, best_time, cli_time, show
+from timing import Row, best_time, cli_time
 from torch import nn
 from torch.nn import functional
 from torch.utils.data import DataLoader, RandomSampler
@@ -142,7 +139,3 @@ def rows() -> Iterator[Row]:
     yield Row(
         "dynamics train", "naming set, 1 seed of 20 steps", cli_time("train", "--runs", 1, "--steps", 20)
     )
-
-
-if __name__ == "__main__":
-    show(rows())
