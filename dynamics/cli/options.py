@@ -26,7 +26,7 @@ Seed = Annotated[int, typer.Option(help="Seed of all random draws.")]
 Device = Annotated[str | None, typer.Option(help="cpu or cuda. By default cuda, if there is a GPU.")]
 Sheet = Annotated[str | None, typer.Option(help="The sheet to read, if the workbook has several.")]
 Decimal = Annotated[str | None, typer.Option(help="The decimal mark, if the file leaves it in doubt.")]
-Encoding = Annotated[str | None, typer.Option(help="The text encoding, if it is detected wrongly.")]
+Encoding = Annotated[str | None, typer.Option(help="The text encoding, if it is not Unicode or cp1252.")]
 Levels = Annotated[
     str | None,
     typer.Option(

@@ -23,9 +23,10 @@ MAX_TABLE_BYTES = 500 * 10**6
 MAX_TABLE_CELLS = 100 * 10**6
 SAMPLE_ROWS = 200
 SEPARATORS = "\t;,|"
-# Unicode, and what Windows saves. Code pages for other Latin alphabets are left out: a few accents cannot tell
-# them from Western European, whose "élève" would come out as "élčve".
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+# Unicode, and what Western Windows saves. A table's few names are too little text to tell other code pages apart.
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# No Western word has three accents in a row, as Cyrillic or East Asian text read as cp1252 does.
+_GARBLED = re.compile(r"[^\x00-\x7f]{3}")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
@@ -51,12 +52,20 @@ def text_grid(path: Path, expect: Sequence[str], encoding: str | None) -> tuple[
         raise InputError(
             f"{path} holds more than {MAX_TABLE_BYTES // 10**6} MB of text, the limit for a table."
         )
-    decoded = charset_normalizer.from_bytes(
-        content, cp_isolation=[encoding] if encoding else ENCODINGS
-    ).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+    readings = charset_normalizer.from_bytes(
+        content, threshold=1e9, cp_isolation=[encoding] if encoding else ENCODINGS
+    )
+    # They come likeliest first, by how natural the text looks. Names need not look so, and valid UTF-8 is no accident.
+    decoded = min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset, default=None)
+    text = str(decoded)
+    if (
+        decoded is None
+        or "\0" in text
+        or (not encoding and decoded.encoding == "cp1252" and _GARBLED.search(text))
+    ):
         raise InputError(
-            f"{path} is not text in {encoding or 'a known encoding'}. Save it as UTF-8 CSV or xlsx."
+            f"{path} is not text in {encoding or 'Unicode or Western European encoding'}. Save it as UTF-8 CSV or "
+            "xlsx, or name its encoding with encoding= (--encoding), such as cp1251 or shift_jis."
         )
     stream = io.StringIO(text.rstrip("\x1a"), newline=None)
     sample = list(islice((line for line in stream if line.strip()), SAMPLE_ROWS))

@@ -77,6 +77,13 @@ def find_column(table: pd.DataFrame, name: str) -> str:
     return found[0]
 
 
+def first_spellings(names: Any) -> np.ndarray:
+    """The names, with those that differ only in letter case all spelled as the first of them is."""
+    codes, distinct = pd.factorize(np.asarray(names, object))
+    first: dict[str, str] = {}
+    return np.array([first.setdefault(name.casefold(), name) for name in distinct], object)[codes]
+
+
 def numbers(
     cells: pd.DataFrame | pd.Series, decimal: str | None = None, row_names: Sequence[str] | None = None
 ) -> np.ndarray:

@@ -14,7 +14,7 @@ from dynamics.core.errors import InputError, listing
 from dynamics.core.files import PathLike
 from dynamics.core.grids import name_key
 from dynamics.core.progress import progress
-from dynamics.core.tables import find_column, numbers
+from dynamics.core.tables import find_column, first_spellings, numbers
 from dynamics.tasks.task import Task, check_task
 
 from .cells import BLANKS, each_distinct, is_blank, ordered_blocks, parse_choices, without_point
@@ -100,6 +100,8 @@ def read_trials(
     if trials.empty:
         name = "The DataFrame" if isinstance(source, pd.DataFrame) else source
         raise InputError(f"{name} has no trial left to analyse. {_left_out_text(left_out)}")
+    for role in {"block", "level", "group"} & set(trials.columns):
+        trials[role] = first_spellings(trials[role])
     _rename(trials, rename or {})
     _check_groups(trials)
     trials["block"] = ordered_blocks(trials["block"])

@@ -9,7 +9,7 @@ import pandas as pd
 from dynamics.core.checks import fits_in_memory
 from dynamics.core.errors import InputError, listing
 from dynamics.core.grids import name_key
-from dynamics.core.tables import find_column, numbers
+from dynamics.core.tables import find_column, first_spellings, numbers
 
 FEATURE_COLUMNS = ("feature", "attribute", "property", "variable")
 VALUE_COLUMNS = ("value", "rating", "target")
@@ -124,7 +124,7 @@ def from_long(
         raise InputError(f"{source}: a long table needs columns for the stimulus, the feature and the value.")
     pairs = name_columns(table, [*keys, feature])
     # "Fur" is "fur", unless the table gives both for one stimulus and so tells them apart.
-    respelled = pairs.apply(lambda names: names.groupby(names.str.casefold()).transform("first"))
+    respelled = pairs.apply(first_spellings)
     pairs = pairs if respelled.duplicated().any() else respelled
     if len(repeated := pairs.index[pairs.duplicated(keep=False)]):
         raise InputError(

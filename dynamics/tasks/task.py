@@ -11,6 +11,7 @@ import pandas as pd
 
 from dynamics.core.checks import finite_array, fits_in_memory
 from dynamics.core.errors import InputError, listing
+from dynamics.core.tables import first_spellings
 
 Level = int | str
 
@@ -189,7 +190,12 @@ def _levels(levels: Any, features: tuple[str, ...]) -> tuple[Level, ...]:
     if np.ndim(levels) != 1 or len(levels) != len(features):
         raise InputError(f"levels must give one level for each of the {len(features)} features.")
     texts = [str(level) for level in levels]
-    return tuple(map(int, texts)) if all(text.isdecimal() for text in texts) else tuple(texts)
+    values = pd.to_numeric(pd.Series(texts).str.replace(",", "."), errors="coerce")
+    if missing := [
+        feature for feature, text in zip(features, texts, strict=True) if text.lower() in ("nan", "n/a")
+    ]:
+        raise InputError(f"levels gives no level for {listing(missing)}.")
+    return tuple(map(int, values)) if (values % 1 == 0).all() else tuple(first_spellings(texts))
 
 
 def _triples(triples: Any, stimuli: int) -> np.ndarray:

@@ -120,3 +120,17 @@ def test_tables_past_the_limits_are_refused(tmp_path, monkeypatch):
 def test_written_text_is_never_a_formula(tmp_path):
     write_csv(pd.DataFrame({"=a": ["=1+1", "@x", "-1", "ok"], "n": -np.arange(1, 5)}), tmp_path / "t.csv")
     assert (tmp_path / "t.csv").read_text().split() == ["'=a,n", "'=1+1,-1", "'@x,-2", "-1,-3", "ok,-4"]
+
+
+@pytest.mark.parametrize("name", ["Zoë", "Vuë Fénî-Maçbâtö", "宫隔费矾", "Dero 👨‍🎨 ✅"])
+def test_valid_utf_8_is_never_taken_for_a_code_page(name, tmp_path):
+    (tmp_path / "a.csv").write_text(f"item,value\n{name},1\n", encoding="utf-8")
+    assert read_table(tmp_path / "a.csv")["item"].tolist() == [name]
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("кошка", "cp1251"), ("翅膀", "gbk"), ("ねこ", "shift_jis")])
+def test_another_code_page_is_refused_until_it_is_named(name, encoding, tmp_path):
+    (tmp_path / "a.csv").write_text(f"item,value\n{name},1\n", encoding=encoding)
+    with pytest.raises(dy.InputError, match="--encoding"):
+        read_table(tmp_path / "a.csv")
+    assert read_table(tmp_path / "a.csv", encoding=encoding)["item"].tolist() == [name]

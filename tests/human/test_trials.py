@@ -145,3 +145,8 @@ def test_an_unknown_name_is_an_error_that_names_the_row(row, message, tmp_path):
 def test_a_file_that_cannot_be_read_says_why(text, options, message, tmp_path):
     with pytest.raises(dy.InputError, match=message):
         read(tmp_path, text, **options)
+
+
+def test_letter_case_makes_no_new_level_or_block(tmp_path):
+    trials = read(tmp_path, "participant,block,level,correct\na,pre,top,1\na,Pre,TOP,0\n")
+    assert dy.accuracy(trials).values.tolist() == [[[0.5]]]

@@ -143,3 +143,7 @@ def test_real_tables_read_as_pandas_reads_them(data):
     )
     with pytest.raises(dy.InputError, match=r"4 cells are empty.*antelope.*black.*white.*blue.*brown"):
         dy.read_task(data / "mammals.csv")
+
+
+def test_levels_saved_with_a_decimal_mark_are_numbers():
+    assert dy.Task(None, np.eye(3), levels=["1.0", "2,0", 10.0]).level_names == (1, 2, 10)
