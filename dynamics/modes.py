@@ -158,7 +158,12 @@ def mode_strength(matrices: xr.DataArray | np.ndarray, task: Task) -> xr.DataArr
 def in_order(matrices: xr.DataArray | np.ndarray, stimuli: object, features: object) -> xr.DataArray:
     """Put `stimulus` and `feature` last and in the given order: by label if they have any, else by position."""
     if not isinstance(matrices, xr.DataArray):
-        array = np.asarray(matrices, float)
+        try:
+            array = np.asarray(matrices, float)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"matrices must be an array of numbers, not a {type(matrices).__name__}."
+            ) from None
         if not 2 <= array.ndim <= 4:
             raise InputError(f"matrices must be (block, stimulus, feature), not of shape {array.shape}.")
         matrices = xr.DataArray(array, dims=("participant", "block", "stimulus", "feature")[-array.ndim :])

@@ -14,7 +14,7 @@ from .core.checks import one_of, whole
 from .core.errors import InputError, listing
 from .core.executors import run_cells
 from .core.files import PathLike
-from .network import Network
+from .network import Network, check_network
 from .records import Recording
 from .simulation.descent import simulate, train
 from .simulation.settings import Descent
@@ -60,7 +60,7 @@ def sweep(
         What `simulate` returns, with the swept dimensions in front.
     """
     strict = one_of("on_divergence", on_divergence, ("raise", "warn")) == "raise"
-    axes = _axes(over)
+    axes, network = _axes(over), check_network(network)
     coords = {name: _labels(name, values, check_task(task)) for name, values in axes.items()}
     combinations = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
     cells = [_plan(task, network, settings | combination) for combination in combinations]

@@ -1,9 +1,12 @@
 """Results as netCDF files."""
 
+import io
 import json
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 import xarray as xr
 
 from .errors import InputError
@@ -44,9 +47,19 @@ def save(data: xr.Dataset | xr.DataArray, path: PathLike, overwrite: bool = Fals
                     part.attrs = part.attrs | {key: json.dumps(part.attrs[key]) for key in others}
             if notes:
                 stored.attrs[NOTES] = json.dumps(notes)
-            stored.to_netcdf(partial, engine="h5netcdf")
+            _write(stored, partial)
         except (TypeError, ValueError, NotImplementedError) as error:
             raise InputError(f"This result cannot be stored in {path}: {error}") from error
+
+
+def _write(data: xr.Dataset, path: Path) -> None:
+    """HDF5 crashes the process after a failed write, so it writes to memory wherever a copy fits."""
+    if 2 * data.nbytes > psutil.virtual_memory().available:
+        data.to_netcdf(path, engine="h5netcdf")
+        return
+    image: Any = io.BytesIO()
+    data.to_netcdf(image, engine="h5netcdf")
+    path.write_bytes(image.getbuffer())
 
 
 def load(path: PathLike) -> Any:

@@ -6,8 +6,11 @@ yes/no answers given that exactly k of them are yes, which is how it is computed
 value is then a probability, and nothing overflows.
 """
 
-import numba
+from functools import partial
+
 import numpy as np
+
+from dynamics.core.compiling import compiled
 
 
 def choice_shares(outputs: np.ndarray, picks: np.ndarray, sharpness: np.ndarray) -> np.ndarray:
@@ -56,7 +59,7 @@ def _yes(margins: np.ndarray, k: int, axis: int) -> np.ndarray:
     return odds / (1 + odds)
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@partial(compiled, fastmath=True)
 def _mean_inclusion(yes: np.ndarray, k: int) -> np.ndarray:
     # yes is (time, feature, run). Runs are innermost so that every loop is a plain SIMD loop.
     times, features, runs = yes.shape

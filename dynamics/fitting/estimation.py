@@ -69,7 +69,7 @@ def fit(
         are the group's mean and the model's, and ``surface`` is the deviance above the best fit's.
     """
     network = Network() if network is None else network
-    observed = observe(data, task, readout)
+    observed, group_size = observe(data, task, readout), whole("group_size", group_size)
     units = len(observed.values)
     weights = bootstrap_weights(units, resamples, seed)
     if speed_spread is not None:
@@ -87,7 +87,7 @@ def fit(
     ).box
     found = sweep(model.score, grid_axes(box, model.fine_points), weights if units > 1 else None)
     best = polish(model.score, limits, found.best, 2 * found.cell) if anchor is None else anchor
-    unseen = whole("group_size", group_size) if observed.array.dims[0] == "group" else np.inf
+    unseen = group_size if observed.array.dims[0] == "group" else np.inf
     table = _estimates(population, found, best, units, unseen)
     names = [name for name in table if not _fixed(name, limits)]
     estimate, low, high = np.array([table[name] for name in names]).T

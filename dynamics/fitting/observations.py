@@ -128,12 +128,7 @@ def _labelled(data: Any, task: Task) -> tuple[xr.DataArray, str]:
             f"A fit takes response matrices, accuracy or singular values, not {data.name or 'an array'} "
             f"over ({listing(data.dims)})."
         )
-    try:
-        return in_order(data, task.stimuli, task.features), "matrices"
-    except InputError:
-        raise
-    except (TypeError, ValueError):
-        raise InputError(f"A fit takes response matrices or accuracy, not a {type(data).__name__}.") from None
+    return in_order(data, task.stimuli, task.features), "matrices"
 
 
 def _blocks(array: xr.DataArray) -> tuple[xr.DataArray, np.ndarray]:

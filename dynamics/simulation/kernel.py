@@ -11,6 +11,8 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
+from dynamics.core.compiling import compiled
+
 from . import processor
 from .tiles import run_tiles, swap_float_mode
 
@@ -136,10 +138,4 @@ def kernel(dtype: str) -> Callable[..., None]:
         *(whole[:, ::1], whole, whole[:, ::1], whole, whole, whole, whole, whole[::1]),
         *(real[:, ::1], numba.float64[::1], numba.float64[:, ::1], real[:, :, ::1], real[:, :, ::1]),
     )
-    compile_for = functools.partial(
-        numba.njit, signature, nogil=True, error_model="numpy", no_cfunc_wrapper=True
-    )
-    try:
-        return compile_for(cache=True)(function)
-    except (RuntimeError, OSError):  # neither the package's folder nor the user's cache can be written
-        return compile_for()(function)
+    return compiled(function, signature, no_cfunc_wrapper=True)

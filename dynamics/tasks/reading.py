@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynamics.core.checks import one_of
+from dynamics.core.checks import number, one_of
 from dynamics.core.errors import InputError
 from dynamics.core.files import PathLike
 from dynamics.core.tables import find_column, read_table
@@ -54,6 +54,7 @@ def read_task(
         them in doubt.
     """
     one_of("layout", layout, ("auto", "wide", "long"))
+    fill = None if fill is None else number("fill", fill)
     table = read_table(path, sheet=sheet, encoding=encoding)
     source = table.attrs["source"]
     if table.shape[1] < 2:

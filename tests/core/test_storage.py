@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -67,3 +69,15 @@ def test_newer_and_foreign_files_are_refused(tmp_path):
     for name, named in (("new.nc", "Upgrade"), ("text.nc", "not a readable"), ("none.nc", "does not exist")):
         with pytest.raises(dy.InputError, match=named):
             dy.load(tmp_path / name)
+
+
+def test_a_write_that_the_system_refuses_is_an_error_and_no_crash(tmp_path):
+    pytest.importorskip("resource")
+    script = """if True:
+        import resource, numpy as np, xarray as xr, dynamics as dy
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+        dy.save(xr.Dataset({name: ("x", np.ones(5000)) for name in "abc"}), "a.nc")
+    """
+    done = subprocess.run([sys.executable, "-B", "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, list(tmp_path.iterdir())) == (1, [])
+    assert "File too large" in done.stderr

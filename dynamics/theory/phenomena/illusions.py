@@ -30,8 +30,9 @@ def illusory_correlations(result: xr.Dataset, task: Task, cases: int = 6) -> xr.
         ``excursion(stimulus, feature)``, and over ``case``, largest first: ``case_stimulus``, ``case_feature``,
         ``target``, ``peak``, ``peak_epoch``, the ``output`` at each epoch, and each mode's final ``term``.
     """
+    modes = task_modes(task)
     mean = in_order(recorded(result, "output").mean("run", skipna=False), task.stimuli, task.features)
-    output, modes = mean.to_numpy(), task_modes(task)
+    output = mean.to_numpy()
     ends = np.stack([output[0], output[-1], task.targets])
     over, under = output.max(axis=0) - ends.max(axis=0), ends.min(axis=0) - output.min(axis=0)
     excursion = np.maximum(np.maximum(over, under), 0)

@@ -80,14 +80,17 @@ class ImageSet:
         """Write the set where every seed can open it; with `decode`, pixels included."""
         count, file = len(self.labels), folder / "pixels.npy"
         if decode and not file.exists():
-            with atomic_path(file) as partial, progress(count, "Decoding images") as advance:
-                pixels = np.lib.format.open_memmap(partial, "w+", np.uint8, (count, 3, self.size, self.size))
-                done = 0
+            header = {"descr": "|u1", "fortran_order": False, "shape": (count, 3, self.size, self.size)}
+            # Plain writes, since a full disk under a writable map kills the process.
+            with (
+                atomic_path(file) as partial,
+                partial.open("wb") as stream,
+                progress(count, "Decoding images") as advance,
+            ):
+                np.lib.format.write_array_header_1_0(stream, header)
                 for batch in self.batches(np.arange(count), self.size):
-                    pixels[done : done + len(batch)] = batch.numpy()
-                    done += len(batch)
+                    stream.write(batch.numpy().tobytes())
                     advance(len(batch))
-                pixels.flush()
         index = {"labels": self.labels.tolist(), "roles": self.roles.tolist()}
         index |= {name: getattr(self, name) for name in ("values", "reliability", "classes", "size")}
         with atomic_path(folder / "index.json", overwrite=True) as partial:
