@@ -76,7 +76,7 @@ def probe(
     probes = None
     if triples is not None:
         probes = vision.read_triples(triples, cues.split(",") if cues else None, pattern)
-    elif not (cue_conflict or few_shot):
+    elif not (few_shot or (cue_conflict and not layer)):
         probes = vision.novel_triples(sets, seed)
     loaded = [vision.load(name, architecture=architecture, size=size) for name in (model, *(also or ()))]
     models: Any = loaded if also else loaded[0]

@@ -70,10 +70,10 @@ def _failure(
     failed: dict[str, Exception], finished: dict[str, xr.Dataset], store: PathLike | None
 ) -> Exception:
     first = next(iter(failed.values()))
-    if isinstance(first, InputError) and not finished:
+    if isinstance(first, InputError | OSError) and not finished:
         return first
     kept = (
-        "The others are in this error's `finished`."
+        "Any others have finished."
         if store is None
         else f"The others are stored in {store}: run again to do only what is missing."
     )

@@ -42,7 +42,7 @@ def population_accuracy(result: xr.Dataset, ax: Axes | None = None) -> Axes:
         _seeds(ax, result["one_shot_accuracy"], colour(2), _task(result))
     ax.set(xlabel="training step", ylabel="accuracy")
     ax.set_ylim(bottom=0)
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, fontsize="small", loc="lower center", bbox_to_anchor=(0.5, 1))
     return ax
 
 
