@@ -70,7 +70,7 @@ def arithmetic_limit() -> float:
         tiles.tile_kind(True, processor.TILE_ROWS, processor.TILE_VECTORS),
         steps,
     )
-    loop = numba.njit(lambda work, table: tiles.run_tiles(work, table, 0, 1, 0))
+    loop = numba.njit(lambda work, table: tiles.run_tiles(tiles.tile_code(work), work, table, 0, 1))
     count = steps * processor.TILE_ROWS * processor.TILE_VECTORS * processor.VECTOR_BYTES / 8
     return numba.config.NUMBA_NUM_THREADS * count / best_time(lambda: loop(work, table))
 

@@ -14,7 +14,8 @@ from numba.extending import register_jitable
 from dynamics.core.compiling import compiled
 
 from . import processor
-from .tiles import run_tiles, swap_float_mode
+from .team import run_section, work_on
+from .tiles import swap_float_mode, tile_code
 
 # The sections of a table of tiles.
 OBSERVE, AFTER_OBSERVING, STEP, LAST_STEP = range(4)
@@ -43,10 +44,12 @@ def shuffle(order: np.ndarray, seed: int, run: int, epoch: int) -> None:
 
 
 def _train(
+    helping: bool,  # whether to help another thread, which does everything but the tiles
+    board: np.ndarray,  # see team.py; empty for a thread alone
     work: np.ndarray,  # the workspace, with the task and the factors in place
     table: np.ndarray,  # (tile, field)
-    sections: np.ndarray,  # where each section of the table starts, and where the last ends
-    gemm: int,
+    chunks: np.ndarray,  # (chunk, 3)
+    sections: np.ndarray,  # the chunk at which each section of the table starts, and where the last ends
     lanes: int,
     state_index: np.ndarray,  # where in `work` each number of the state, outputs and squared errors lies
     output_index: np.ndarray,
@@ -66,7 +69,10 @@ def _train(
     weights: np.ndarray,  # the same
 ) -> None:
     mode, stimuli = swap_float_mode(np.uint32(FLUSH_TO_ZERO)), order.shape[1]
-    for first in range(0, len(state), lanes):
+    code = tile_code(work)
+    if helping:
+        work_on(code, work, table, chunks, board, True)
+    for first in range(0, 0 if helping else len(state), lanes):
         used = min(lanes, len(state) - first)
         for place in range(len(state_index)):
             for lane in range(lanes):
@@ -77,7 +83,7 @@ def _train(
         for epoch in range(start, stop + 1):
             marked = mark < len(marks) and marks[mark] == epoch
             if marked or epoch == stop:
-                run_tiles(work, table, sections[OBSERVE], sections[OBSERVE + 1], gemm)
+                run_section(code, work, table, chunks, board, sections[OBSERVE], sections[OBSERVE + 1])
                 for lane in range(used):
                     run, shift, total = first + lane, np.uint32(lane), 0.0
                     for place in range(len(square_index)):
@@ -94,7 +100,7 @@ def _train(
                 break
             if batch == stimuli:
                 section = AFTER_OBSERVING if marked else STEP
-                run_tiles(work, table, sections[section], sections[section + 1], gemm)
+                run_section(code, work, table, chunks, board, sections[section], sections[section + 1])
                 continue
             for lane in range(lanes if seed >= 0 else 0):
                 shuffle(order[lane], seed, first_run + first + lane, epoch)
@@ -111,7 +117,7 @@ def _train(
                             for across in range(0, gathers[side, 3] * lanes, lanes):
                                 work[np.uint32(target + across)] = work[np.uint32(origin + across)]
                 section = STEP if rows == batch else LAST_STEP
-                run_tiles(work, table, sections[section], sections[section + 1], gemm)
+                run_section(code, work, table, chunks, board, sections[section], sections[section + 1])
         for lane in range(used):
             for place in range(len(state_index)):
                 state[first + lane, place] = work[state_index[place] + np.uint32(lane)]
@@ -127,15 +133,18 @@ def kernel(dtype: str) -> Callable[..., None]:
     different things at once from writing to one file.
     """
     sources = b"".join(
-        (Path(__file__).with_name(f"{name}.py")).read_bytes() for name in ("tiles", "workspace", "processor")
+        (Path(__file__).with_name(f"{name}.py")).read_bytes()
+        for name in ("tiles", "team", "workspace", "processor")
     )
     digest = hashlib.sha256(sources + f"{processor.NAME}{processor.FEATURES}".encode()).hexdigest()[:12]
     function = FunctionType(_train.__code__, globals())
     function.__qualname__ = f"train_{dtype}_{digest}"
     real, whole, index = getattr(numba, dtype), numba.int64, numba.uint32[::1]
     signature = numba.void(
-        *(real[::1], numba.int32[:, ::1], whole[::1], whole, whole, index, index, index),
+        *(numba.boolean, whole[::1], real[::1], numba.int32[:, ::1], whole[:, ::1], whole[::1]),
+        *(whole, index, index, index),
         *(whole[:, ::1], whole, whole[:, ::1], whole, whole, whole, whole, whole[::1]),
         *(real[:, ::1], numba.float64[::1], numba.float64[:, ::1], real[:, :, ::1], real[:, :, ::1]),
     )
-    return compiled(function, signature, no_cfunc_wrapper=True)
+    # It allocates nothing, and counting references to its arrays would slow the smallest networks.
+    return compiled(function, signature, no_cfunc_wrapper=True, _nrt=False)

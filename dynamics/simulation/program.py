@@ -2,7 +2,6 @@
 
 import functools
 import math
-from itertools import pairwise
 
 import numpy as np
 
@@ -11,19 +10,17 @@ from dynamics.core.errors import InputError
 
 from .backprop import ERROR, LAST_ERROR, Backprop, Shape
 from .processor import VECTOR_BYTES
-from .tiling import Tiler, cycles
+from .tiling import Tiler, cycles, joined
 from .workspace import Block, Workspace
 
 # Runs share registers only while their joint workspace fits in the second-level cache.
 SHARED_BYTES = 2**19
-# BLAS takes over at this many multiply-adds in one product, and sooner if it can use cores that runs leave idle.
-BLAS_FROM, BLAS_ON_IDLE_CORES = 2**28, 2**22
 
 
 class Program:
     """The tiles of one `Shape`, and where its numbers lie in the workspace."""
 
-    def __init__(self, shape: Shape, dtype: str, shared: bool, blas: bool) -> None:
+    def __init__(self, shape: Shape, dtype: str, shared: bool) -> None:
         width = VECTOR_BYTES // np.dtype(dtype).itemsize
         space = Workspace(width, width if shared else 1)
         self.dtype, self.lanes, self.net = dtype, space.lanes, Backprop(shape, space)
@@ -34,19 +31,17 @@ class Program:
             raise InputError(
                 "This network's weights and activities exceed 2**30 numbers, the simulator's limit."
             )
-        self.blas = blas
         net, full = self.net, shape.batch == shape.stimuli
-        tiler = Tiler(space, max(shape.sizes), self.blas)
+        tiler = Tiler(space, max(shape.sizes))
         sections = [
-            tiler.table(net.observe()),
-            tiler.table(net.step_after_observing() if full else []),
-            tiler.table(net.step(shape.batch, ERROR)),
-            tiler.table(net.step(shape.last_batch, LAST_ERROR) if shape.last_batch < shape.batch else []),
+            tiler.stages(net.observe()),
+            tiler.stages(net.step_after_observing() if full else []),
+            tiler.stages(net.step(shape.batch, ERROR)),
+            tiler.stages(net.step(shape.last_batch, LAST_ERROR) if shape.last_batch < shape.batch else []),
         ]
-        self.table, self.sections = np.concatenate(sections), np.cumsum([0, *map(len, sections)])
-        self.size, self._blas_factors = space.size, tiler.blas_factors
-        products = 3 * shape.batch * sum(fan_in * out for fan_in, out in pairwise(shape.sizes))
-        step = products / (2 * width) if self.blas else cycles(sections[2])
+        self.table, self.chunks, firsts = joined([stage for section in sections for stage in section])
+        self.sections, self.size = firsts[np.cumsum([0, *map(len, sections)])], space.size
+        step = sum(cycles(stage.table) for stage in sections[2])
         self.cycles = step * math.ceil(shape.stimuli / shape.batch)  # for an epoch of one block of runs
         self.state_index = np.concatenate([block.index for block in net.state])
         self.output_index, self.square_index = net.activities[-1].index, net.squares.index
@@ -70,32 +65,21 @@ class Program:
             if block.rows:
                 self._view(work, block)[:] = values.reshape(block.rows, block.columns, 1)
         work[self.net.factors : self.net.factors + len(factors)] = factors
-        work[self._blas_factors + 1 : self._blas_factors + 3] = 1
         return work
 
     def _view(self, work: np.ndarray, block: Block) -> np.ndarray:
         rows = work[block.offset : block.offset + block.rows * block.down].reshape(block.rows, -1, self.lanes)
         return rows[:, : block.columns]
 
-    @functools.cached_property
-    def gemm(self) -> int:
-        """The address of BLAS's matrix product, or 0 if it is not used."""
-        from numba.extending import get_cython_function_address
-
-        name = "dgemm" if self.dtype == "float64" else "sgemm"
-        return get_cython_function_address("scipy.linalg.cython_blas", name) if self.blas else 0
-
 
 _program = functools.lru_cache(maxsize=16)(Program)
 
 
 def best_program(shape: Shape, dtype: str, runs: int, threads: int) -> Program:
-    """The fastest way to train this many runs. The two layouts give the same bits, and BLAS differs by rounding."""
-    largest = shape.batch * max(fan_in * out for fan_in, out in pairwise(shape.sizes))
-    blas = largest >= (BLAS_ON_IDLE_CORES if 2 * runs <= threads else BLAS_FROM)
-    alone, share = _program(shape, dtype, False, blas), math.ceil(runs / threads)
+    """The fastest way to train this many runs. The two layouts give the same bits."""
+    alone, share = _program(shape, dtype, False), math.ceil(runs / threads)
     numbers = len(alone.state_index) + 2 * shape.stimuli * sum(shape.sizes[1:])
-    if blas or share == 1 or numbers * VECTOR_BYTES > SHARED_BYTES:
+    if share == 1 or numbers * VECTOR_BYTES > SHARED_BYTES:
         return alone
-    shared = _program(shape, dtype, True, False)
+    shared = _program(shape, dtype, True)
     return min(alone, shared, key=lambda option: option.cycles * math.ceil(share / option.lanes))

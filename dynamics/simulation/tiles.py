@@ -28,9 +28,9 @@ from .workspace import Finish
 ) = range(16)  # fmt: skip
 FIELDS = 16
 
-TRANSPOSE, BLAS = 0, 1
-# A BLAS row holds dgemm's m, n and two transposition letters in columns that it does not otherwise need.
-BLAS_M, BLAS_N, BLAS_RIGHT, BLAS_LEFT = START, START_DOWN, OTHER, OTHER_DOWN
+# A REPEAT row runs the START rows before it DEPTH times more, each time LEFT and RIGHT further into the factors.
+# The table of a long sum is then no longer than that of a short one.
+TRANSPOSE, REPEAT = 0, 1
 
 INT32, INT64 = ir.IntType(32), ir.IntType(64)
 
@@ -43,8 +43,10 @@ def tile_kind(broadcast: Any, rows: Any, vectors: Any) -> Any:
 class _Emitter:
     """Writes the code for one row of the table."""
 
-    def __init__(self, builder: ir.IRBuilder, scalar: ir.Type, work: ir.Value, row: ir.Value) -> None:
-        self.builder, self.work, self.row = builder, work, row
+    def __init__(self, builder: ir.IRBuilder, scalar: ir.Type, index: ir.Value) -> None:
+        self.work, self.table, _, _, *self.shifts = builder.function.args
+        self.builder, self.index = builder, index
+        self.row = self.moved(self.table, index, FIELDS)
         bits = 64 if isinstance(scalar, ir.DoubleType) else 32
         self.width = VECTOR_BYTES * 8 // bits
         self.vector = ir.VectorType(scalar, self.width)
@@ -121,7 +123,7 @@ class _Emitter:
             cgutils.alloca_once_value(builder, self.load(pointer))
             for pointer in self.grid(START, rows, vectors)
         ]
-        left, right = self.pointer(LEFT), self.pointer(RIGHT)
+        left, right = map(self.moved, map(self.pointer, (LEFT, RIGHT)), self.shifts, (1, 1))
         left_down, left_across, right_down = map(self.field, (LEFT_DOWN, LEFT_ACROSS, RIGHT_DOWN))
         right_across = INT64(self.width) if broadcast else self.field(RIGHT_ACROSS)
         with self.rolled_loop(self.field(DEPTH)) as loop:
@@ -174,53 +176,55 @@ class _Emitter:
             ]
         self.store(lines, self.width, 1)
 
-    def blas(self, address: ir.Value) -> None:
-        """Fortran's view of out = left @ right is outᵀ = rightᵀ @ leftᵀ. Its β lies at FACTORS and α after it."""
+    def repeat(self) -> None:
         builder = self.builder
-
-        def at(column: int) -> ir.Value:
-            return builder.gep(self.row, [INT64(column)])
-
-        beta = self.pointer(FACTORS)
-        arguments = [
-            *(at(column) for column in (BLAS_RIGHT, BLAS_LEFT, BLAS_M, BLAS_N, DEPTH)),
-            builder.gep(beta, [INT64(1)]),
-            *(self.pointer(RIGHT), at(RIGHT_DOWN), self.pointer(LEFT), at(LEFT_DOWN)),
-            *(beta, self.pointer(OUT), at(OUT_DOWN)),
-        ]
-        signature = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-        builder.call(builder.inttoptr(address, signature.as_pointer()), arguments)
+        first = builder.sub(self.index, self.field(START))
+        with cgutils.for_range(builder, builder.add(self.field(DEPTH), INT64(1)), start=INT64(1)) as loop:
+            shifts = [builder.mul(loop.index, self.field(column)) for column in (LEFT, RIGHT)]
+            builder.call(builder.function, [self.work, self.table, first, self.index, *shifts])
 
 
 def _define(function: ir.Function, scalar: ir.Type) -> None:
     function.linkage = "internal"
     function.attributes.add("noinline")
     builder = ir.IRBuilder(function.append_basic_block())
-    work, table, first, last, gemm = function.args
+    first, last = function.args[2:4]
     with cgutils.for_range(builder, last, start=first) as loop:
-        emit = _Emitter(builder, scalar, work, builder.gep(table, [builder.mul(loop.index, INT64(FIELDS))]))
+        emit = _Emitter(builder, scalar, loop.index)
         sizes = product((False, True), range(1, TILE_ROWS + 1), range(1, TILE_VECTORS + 1))
         bodies = {tile_kind(*size): lambda size=size: emit.multiply(*size) for size in sizes}
-        emit.cases(KIND, {TRANSPOSE: emit.transpose, BLAS: lambda: emit.blas(gemm), **bodies})
+        emit.cases(KIND, {TRANSPOSE: emit.transpose, REPEAT: emit.repeat, **bodies})
     builder.ret_void()
 
 
+def _signature(scalar: ir.Type) -> ir.FunctionType:
+    """The workspace, the table, its first and last row, and the shifts of a REPEAT."""
+    return ir.FunctionType(ir.VoidType(), [scalar.as_pointer(), INT32.as_pointer(), *[INT64] * 4])
+
+
 @intrinsic
-def run_tiles(typing: Any, work: Any, table: Any, first: Any, last: Any, gemm: Any) -> Any:
-    """Carry out rows `first` to `last` of a table on a vector-aligned buffer. `gemm` is BLAS's address."""
+def tile_code(typing: Any, work: Any) -> Any:
+    """The address of the tiles' code for a buffer of this type. Handing it round keeps to one compiled copy."""
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        scalar = context.get_value_type(work.dtype)
+        function = ir.Function(builder.module, _signature(scalar), "run_tiles")
+        _define(function, scalar)
+        return builder.bitcast(function, cgutils.voidptr_t)
+
+    return types.voidptr(work), generate
+
+
+@intrinsic
+def run_tiles(typing: Any, code: Any, work: Any, table: Any, first: Any, last: Any) -> Any:
+    """Carry out rows `first` to `last` of a table on a vector-aligned buffer, with `tile_code`."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
-        arrays = [
-            context.make_array(signature.args[place])(context, builder, values[place]) for place in (0, 1)
-        ]
-        arguments = [*(array.data for array in arrays), *values[2:]]
-        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-        function = cgutils.get_or_insert_function(builder.module, kind, "run_tiles")
-        if function.is_declaration:
-            _define(function, context.get_value_type(work.dtype))
-        builder.call(function, arguments)
+        arrays = [context.make_array(signature.args[at])(context, builder, values[at]).data for at in (1, 2)]
+        function = builder.bitcast(values[0], _signature(context.get_value_type(work.dtype)).as_pointer())
+        builder.call(function, [*arrays, *values[3:], INT64(0), INT64(0)])
 
-    return types.void(work, table, types.int64, types.int64, types.int64), generate
+    return types.void(code, work, table, types.int64, types.int64), generate
 
 
 @intrinsic

@@ -1,5 +1,7 @@
 """Matrix operations cut into the tiles that the kernel runs."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from . import tiles as t
@@ -8,36 +10,40 @@ from .workspace import Block, Finish, Operation, Product, Squares, Workspace
 
 # Long sums go in slices, so that the right factor's panel stays in the first-level cache.
 SLICE = 128
+# The tiles of a chunk, down and across. Its part of the left factor and of the output stays in the second-level cache.
+CHUNK_DOWN, CHUNK_ACROSS = 16, 4
+
+
+class Stage(NamedTuple):
+    """Tiles that need all earlier stages. Those of different chunks write to different places."""
+
+    table: np.ndarray  # (tile, field)
+    chunk: np.ndarray  # (tile,), ascending
 
 
 class Tiler:
     """Turns operations into tables of tiles, and takes the scratch blocks that needs from the workspace."""
 
-    def __init__(self, space: Workspace, widest: int, blas: bool) -> None:
-        self.space, self.blas = space, blas
+    def __init__(self, space: Workspace, widest: int) -> None:
+        self.space = space
         self.zeros = space.block(1, widest)
-        # 0, 1, 1: BLAS's (β, α) for a product that replaces its output, and one place on for one that adds to it.
-        self.blas_factors = space.block(1, 3).offset
         self._scratch: dict[tuple[int, int], Block] = {}
 
-    def table(self, operations: list[Operation]) -> np.ndarray:
-        """(tile, field) integers."""
-        parts = [part for operation in operations for part in self._parts(operation)]
-        return np.concatenate([np.empty((0, t.FIELDS), np.int32), *parts])
+    def stages(self, operations: list[Operation]) -> list[Stage]:
+        """The operations' tiles, in the order in which they must run."""
+        return [stage for operation in operations for stage in self._parts(operation)]
 
-    def _parts(self, operation: Operation) -> list[np.ndarray]:
+    def _parts(self, operation: Operation) -> list[Stage]:
         if isinstance(operation, Squares):
             return [self._squares(operation)]
         left, right = operation.left, operation.right
         if left is None or right is None:
             return [self._product(operation)]
-        if operation.finish == Finish.GATE_INTO and (self.blas or left.columns > SLICE):
+        if operation.finish == Finish.GATE_INTO and left.columns > SLICE:
             # The sum cannot pass through its output on the way, which still holds what it is added to.
             total = self._spare(operation.out)
             add = operation._replace(start=total, left=None, right=None)
             return [*self._parts(Product(total, None, left, right)), self._product(add)]
-        if self.blas and min(left.rows, left.columns, right.columns) > 1:
-            return self._by_blas(operation, left, right)
         if self.space.lanes == 1 and right.across != 1:
             copy = self._spare(right)
             return [self._transpose(copy, right.T), self._product(operation._replace(right=copy))]
@@ -49,35 +55,37 @@ class Tiler:
             self._scratch[shape] = self.space.block(*shape)
         return self._scratch[shape]
 
-    def _product(self, product: Product) -> np.ndarray:
+    def _product(self, product: Product) -> Stage:
         space, out = self.space, product.out
         nothing = self.zeros.repeated(out.rows)
         start, other = product.start or nothing, product.other or nothing
         left, right = product.left or nothing, product.right or nothing
         depth = left.columns if product.left else 0
-        slices = _cuts(depth, SLICE) if depth else np.zeros((2, 1), int)
-        pieces = slices, _cuts(space.vectors(out.columns), TILE_VECTORS), _cuts(out.rows, TILE_ROWS)
-        grids = np.meshgrid(*(range(cuts.shape[1]) for cuts in pieces), indexing="ij")
+        slices, repeats = _slices(depth)
+        across, down = _cuts(space.vectors(out.columns), TILE_VECTORS), _cuts(out.rows, TILE_ROWS)
+        piece, column, row = np.indices([cuts.shape[1] for cuts in (slices, across, down)]).reshape(3, -1)
+        chunk = _even_groups(row, CHUNK_DOWN) * across.shape[1] + _even_groups(column, CHUNK_ACROSS)
+        order = np.argsort(chunk, kind="stable")
         (k, length), (j, vectors), (i, rows) = (
-            cuts[:, grid.ravel()] for cuts, grid in zip(pieces, grids, strict=True)
+            slices[:, piece[order]],
+            across[:, column[order]],
+            down[:, row[order]],
         )
         table = np.zeros((len(i), t.FIELDS), np.int32)
         table[:, t.KIND] = t.tile_kind(space.lanes == 1, rows, vectors)
         table[:, t.FINISH] = np.where(k + length == depth, product.finish, Finish.KEEP)
         table[:, t.FACTORS], table[:, t.DEPTH] = product.factors, length
-        for column, block in ((t.OUT, out), (t.START, start), (t.OTHER, other)):
-            table[:, column], table[:, column + 1] = (
-                block.offset + i * block.down + j * space.width,
-                block.down,
-            )
+        for field, block in ((t.OUT, out), (t.START, start), (t.OTHER, other)):
+            table[:, field], table[:, field + 1] = block.offset + i * block.down + j * space.width, block.down
         table[k > 0, t.START : t.START + 2] = table[k > 0, t.OUT : t.OUT + 2]
         table[:, t.LEFT] = left.offset + i * left.down + k * left.across
         table[:, t.RIGHT] = right.offset + k * right.down + j * space.per_vector * right.across
         table[:, [t.LEFT_DOWN, t.LEFT_ACROSS]] = left.down, left.across
         table[:, [t.RIGHT_DOWN, t.RIGHT_ACROSS]] = right.down, right.across
-        return table
+        stage = Stage(table, chunk[order])
+        return _repeated(stage, k == SLICE, repeats, left, right) if repeats else stage
 
-    def _squares(self, squares: Squares) -> np.ndarray:
+    def _squares(self, squares: Squares) -> Stage:
         """A 1 × 1 tile without broadcasting multiplies lane by lane, in either layout."""
         across = np.arange(self.space.vectors(squares.of.columns)) * self.space.width
         table = np.zeros((len(across), t.FIELDS), np.int32)
@@ -85,9 +93,9 @@ class Tiler:
         table[:, t.OUT] = squares.out.offset + across
         table[:, t.LEFT] = table[:, t.RIGHT] = squares.of.offset + across
         table[:, t.LEFT_ACROSS] = table[:, t.RIGHT_DOWN] = squares.of.down
-        return table
+        return Stage(table, np.zeros(len(table), int))
 
-    def _transpose(self, out: Block, source: Block) -> np.ndarray:
+    def _transpose(self, out: Block, source: Block) -> Stage:
         i, j = np.mgrid[: source.rows : self.space.width, : source.columns : self.space.width].reshape(2, -1)
         table = np.zeros((len(i), t.FIELDS), np.int32)
         table[:, [t.KIND, t.START_DOWN, t.OUT_DOWN]] = t.TRANSPOSE, source.down, out.down
@@ -95,26 +103,42 @@ class Tiler:
             source.offset + i * source.down + j,
             out.offset + j * out.down + i,
         )
-        return table
+        return Stage(table, i // (CHUNK_DOWN * self.space.width // 2))
 
-    def _by_blas(self, product: Product, left: Block, right: Block) -> list[np.ndarray]:
-        """BLAS forms the sum, and tiles with nothing to multiply do what comes before and after."""
-        out, start = product.out, product.start
-        before = [] if start in (None, out) else [self._product(Product(out, start))]
-        row = np.zeros((1, t.FIELDS), np.int32)
-        row[0, [t.KIND, t.FACTORS, t.OUT, t.OUT_DOWN]] = (
-            t.BLAS,
-            self.blas_factors + bool(start),
-            out.offset,
-            out.down,
-        )
-        row[0, [t.BLAS_M, t.BLAS_N, t.DEPTH]] = out.columns, out.rows, left.columns
-        for column, letter, block in ((t.LEFT, t.BLAS_LEFT, left), (t.RIGHT, t.BLAS_RIGHT, right)):
-            stride, layout = (block.down, "N") if block.across == 1 else (block.across, "T")
-            row[0, [column, column + 1, letter]] = block.offset, stride, ord(layout)
-        if product.finish == Finish.KEEP:
-            return [*before, row]
-        return [*before, row, self._product(product._replace(start=out, left=None, right=None))]
+
+def _slices(depth: int) -> tuple[np.ndarray, int]:
+    """The starts and sizes of a sum's first, second and last slices, and how many like the second follow it."""
+    count = -(-depth // SLICE)
+    if count <= 3:
+        return _cuts(depth, SLICE) if depth else np.zeros((2, 1), int), 0
+    last = (count - 1) * SLICE
+    return np.array([[0, SLICE, last], [SLICE, SLICE, depth - last]]), count - 3
+
+
+def _repeated(stage: Stage, middle: np.ndarray, repeats: int, left: Block, right: Block) -> Stage:
+    """Put a REPEAT row after each chunk's tiles of the middle slice."""
+    begins, ends = np.flatnonzero(np.diff(middle, prepend=False)).reshape(-1, 2).T
+    rows = np.zeros((len(ends), t.FIELDS), np.int32)
+    rows[:, [t.KIND, t.DEPTH, t.LEFT, t.RIGHT]] = t.REPEAT, repeats, SLICE * left.across, SLICE * right.down
+    rows[:, t.START] = ends - begins
+    return Stage(
+        np.insert(stage.table, ends, rows, axis=0), np.insert(stage.chunk, ends, stage.chunk[begins])
+    )
+
+
+def _even_groups(numbers: np.ndarray, most: int) -> np.ndarray:
+    """Put the numbers from 0 up into nearly equal groups of at most this many."""
+    count = numbers.max() + 1
+    return numbers * -(-count // most) // count
+
+
+def joined(stages: list[Stage]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """One table; for each chunk its first and last row and its stage's first chunk; and each stage's first."""
+    sizes = [np.unique(stage.chunk, return_counts=True)[1] for stage in stages]
+    counts, rows = list(map(len, sizes)), np.cumsum([0, *np.concatenate(sizes)])
+    firsts = np.cumsum([0, *counts])
+    chunks = np.column_stack([rows[:-1], rows[1:], np.repeat(firsts[:-1], counts)])
+    return np.concatenate([stage.table for stage in stages]), chunks, firsts
 
 
 def _cuts(length: int, most: int) -> np.ndarray:
@@ -125,8 +149,11 @@ def _cuts(length: int, most: int) -> np.ndarray:
 
 
 def cycles(table: np.ndarray) -> float:
-    """A rough cost of a table without BLAS rows: two multiply-adds or loads a cycle, and one store."""
+    """A rough cost of a table: two multiply-adds or loads a cycle, and one store."""
     shape = (table[:, t.KIND] - 2) % (TILE_ROWS * TILE_VECTORS)
     rows, vectors = shape // TILE_VECTORS + 1, shape % TILE_VECTORS + 1
     per_term = np.maximum(np.maximum(rows * vectors, rows + vectors), 5) / 2
-    return float(np.where(table[:, t.KIND] < 2, 20, table[:, t.DEPTH] * per_term + rows * vectors + 8).sum())
+    costs = np.where(table[:, t.KIND] < 2, 20, table[:, t.DEPTH] * per_term + rows * vectors + 8)
+    total, repeats = np.cumsum(costs), np.flatnonzero(table[:, t.KIND] == t.REPEAT)
+    again = (total[repeats] - total[repeats - table[repeats, t.START] - 1]) @ table[repeats, t.DEPTH]
+    return float(total[-1] + again)

@@ -5,9 +5,9 @@ import math
 import threading
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager
 from functools import cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -16,6 +16,7 @@ from dynamics.initialisation import initial_weights
 from dynamics.network import Weights
 from dynamics.records import FROM_OUTPUT, Recording, activities
 
+from . import team
 from .backprop import Shape, factor_values
 from .kernel import kernel
 from .program import best_program
@@ -26,6 +27,7 @@ CALL_CYCLES = 4e8  # about a tenth of a second in the kernel at a time
 THREAD_CYCLES = 2e6  # less work than this is not worth starting a thread for
 BUFFER_NUMBERS = 2**19
 NARROW_FROM = 200  # epochs, from which narrowing repays its factorisation
+TEAM_FROM = 2**21  # multiply-adds in a product, from which idle cores can help with one run
 BLOWN_UP = 1e3
 
 
@@ -88,9 +90,11 @@ class Training:
 
     def run(self, advance: Callable[[float], None], halt_on_divergence: bool) -> None:
         """Train every run. `advance` hears of each piece of work, in runs × epochs."""
-        self.kernel, self.gemm = kernel(self.descent.dtype), self.program.gemm
+        self.kernel = kernel(self.descent.dtype)
         firsts = range(0, self.recording.runs, self.group)
         workers, remaining = min(self.threads, len(firsts)), iter(firsts)
+        largest = self.shape.batch * max(map(math.prod, pairwise(self.shape.sizes)))
+        self.helpers = max(0, min(self.threads // workers - 1, largest // TEAM_FROM))
 
         def work() -> None:
             own, descent = self.examples.task, self.descent
@@ -107,12 +111,14 @@ class Training:
                 if self.halt.is_set():
                     return
 
-        if workers == 1:
+        if workers == 1 and not self.helpers:
             return work()
-        with _blas_threads(max(1, self.threads // workers), self.gemm), ThreadPoolExecutor(workers) as pool:
+        # numpy's own threads would compete with these for the cores.
+        blas = _libraries().limit(limits=1 if self.helpers else self.threads // workers, user_api="blas")
+        with blas, ThreadPoolExecutor(workers * (1 + self.helpers)) as self.pool:
             try:
                 for job in wait(
-                    [pool.submit(work) for _ in range(workers)], return_when=FIRST_EXCEPTION
+                    [self.pool.submit(work) for _ in range(workers)], return_when=FIRST_EXCEPTION
                 ).done:
                     job.result()
             finally:
@@ -141,8 +147,8 @@ class Training:
             outputs, snapshots = (np.empty((count, len(marks), width), descent.dtype) for width in widths)
             while True:
                 stop = min(int(marks[-1]), epoch + stride)
-                self.kernel(
-                    *(space, program.table, program.sections, self.gemm, program.lanes),
+                self._call(
+                    *(space, program.table, program.chunks, program.sections, program.lanes),
                     *(program.state_index, program.output_index, program.square_index),
                     *(
                         program.gathers,
@@ -167,6 +173,16 @@ class Training:
         self.diverged[runs] = self._blown_up(initial, state[:, : self.weight_count], self._loss(last_error))
         if halt_on_divergence and self.diverged[runs].any():
             self.halt.set()
+
+    def _call(self, *arguments: Any) -> None:
+        """Run the kernel, with helpers if there are cores for them."""
+        board = np.zeros(team.BOARD if self.helpers else 0, np.int64)
+        try:
+            for _ in range(self.helpers):
+                self.pool.submit(self.kernel, True, board, *arguments)
+            self.kernel(False, board, *arguments)
+        finally:
+            board[team.OVER :] = 1
 
     def _loss(self, errors: np.ndarray) -> np.ndarray:
         return errors / (2 * self.shape.stimuli) + self.examples.floor
@@ -218,10 +234,6 @@ class Training:
 
 
 @cache
-def _libraries(gemm: int) -> ThreadpoolController:
-    """Finding the loaded BLAS libraries is slow. It is done again once `gemm` has brought in scipy's."""
+def _libraries() -> ThreadpoolController:
+    """Finding the loaded BLAS libraries is slow."""
     return ThreadpoolController()
-
-
-def _blas_threads(threads: int, gemm: int) -> AbstractContextManager[object]:
-    return _libraries(gemm).limit(limits=threads, user_api="blas")

@@ -13,7 +13,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dynamics as dy
-from dynamics.simulation import program
 from dynamics.simulation.kernel import shuffle
 
 TREE = dy.tasks.hierarchy()
@@ -102,22 +101,35 @@ def test_wide_linear_networks_equal_autograd_over_many_epochs(task, bias, option
     )
 
 
-@pytest.mark.parametrize("blas", [False, True])
 @pytest.mark.parametrize("one_hot", [False, True])
 @pytest.mark.parametrize(
     ("network", "options"),
     [
         (dy.Network(150, "relu", 1.0), {}),
+        (dy.Network((530, 400), "relu", 1.0, bias=True), {}),
         (dy.Network((140, 33), "relu", 1.0, bias=True), {"momentum": 0.5, "batch_size": 70}),
         (dy.Network(150, "linear", 1.0, bias="output"), {"weight_decay": 0.1}),
     ],
 )
-def test_large_layers_equal_autograd(network, options, one_hot, blas, monkeypatch):
-    for limit in ("BLAS_FROM", "BLAS_ON_IDLE_CORES"):
-        monkeypatch.setattr(program, limit, 1 if blas else 2**60)
+def test_large_layers_equal_autograd(network, options, one_hot):
     rng = np.random.default_rng(0)
     task = dy.Task(None if one_hot else rng.normal(size=(161, 131)) / 12, rng.normal(size=(161, 135)) / 12)
     assert_equals_autograd(task, network, 2, 4, learning_rate=0.1, **options)
+
+
+@pytest.mark.parametrize("batch_size", [None, 200])
+def test_threads_that_share_a_large_run_change_no_bit(batch_size):
+    rng = np.random.default_rng(0)
+    task = dy.Task(rng.normal(size=(450, 210)) / 15, rng.normal(size=(450, 190)))
+    settings = {
+        "learning_rate": 0.1,
+        "epochs": [3, 20],
+        "runs": 2,
+        "record": "weights",
+        "batch_size": batch_size,
+    }
+    alone, shared = (dy.simulate(task, dy.Network(230, "relu"), threads=n, **settings) for n in (1, 8))
+    xr.testing.assert_equal(alone, shared)
 
 
 @given(tasks(), networks, options)
