@@ -16,7 +16,12 @@ ACCURACY = 1e-7
 
 
 def integrate(
-    task: dy.Task, first: np.ndarray, second: np.ndarray, t: np.ndarray, tolerance: float
+    task: dy.Task,
+    first: np.ndarray,
+    second: np.ndarray,
+    t: np.ndarray,
+    tolerance: float,
+    step: float = np.inf,
 ) -> np.ndarray:
     """(time, mode) strengths of one run, for one-hot inputs and no tied modes."""
     correlation, variance = task.correlation, 1 / len(task.inputs)
@@ -33,9 +38,8 @@ def integrate(
         return np.concatenate([(w2.T @ error).ravel(), (error @ w1.T).ravel()])
 
     start = np.concatenate([first.ravel(), second.ravel()])
-    w1, w2 = unpack(
-        solve_ivp(velocity, (0, t[-1]), start, "DOP853", t, rtol=tolerance, atol=tolerance / 100).y.T
-    )
+    options = {"rtol": tolerance, "atol": tolerance / 100, "max_step": step}
+    w1, w2 = unpack(solve_ivp(velocity, (0, t[-1]), start, "DOP853", t, **options).y.T)
     u, _, vt = np.linalg.svd(correlation, full_matrices=False)
     return np.einsum("thk,thk->tk", w2.mT @ u, w1 @ vt.T)
 
@@ -48,7 +52,7 @@ def measure(
     ours = partial(dy.predict, task, network, method=method, **settings)
     result, weights = ours(), initial_weights(task, network, runs).matrices
     one_run = partial(integrate, task, weights[0][0], weights[1][0], epochs * end / 1000)
-    truth = one_run(1e-13)
+    truth = one_run(1e-13, step=0.5 / np.linalg.norm(task.correlation, 2))
     tolerance = next(t for t in 10.0 ** np.arange(-6, -14, -1) if np.abs(one_run(t) - truth).max() < ACCURACY)
 
     def peer() -> None:

@@ -1,5 +1,7 @@
 """The `dynamics` command. Each subcommand imports what it needs when it runs, so that --help is quick."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -34,6 +36,9 @@ def overview(
 
 def main() -> None:
     """Run the command line, and turn an error that the user can act on into one message."""
+    # The libraries' long-lived objects are not worth searching for cycles: that takes a sixth of a command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     os.environ["MPLBACKEND"] = "agg"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

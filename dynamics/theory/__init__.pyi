@@ -1,3 +1,4 @@
+from . import symbols as symbols
 from .bias import crossing_time as crossing_time
 from .bias import cue_distances as cue_distances
 from .bias import phase_diagram as phase_diagram
@@ -19,7 +20,6 @@ from .phenomena.representations import inductive_projection as inductive_project
 from .phenomena.timing import measured_stages as measured_stages
 from .phenomena.timing import stage_sharpness as stage_sharpness
 from .phenomena.timing import stages as stages
-from .symbolic import symbols as symbols
 from .symbolic.derivations import balanced as balanced
 from .symbolic.derivations import deep as deep
 from .symbolic.derivations import descent_map as descent_map

@@ -8,7 +8,7 @@ from dynamics.core.checks import finite_array, fits_in_memory, number, whole
 from dynamics.core.errors import InputError
 
 from . import generated
-from .deep import deep_strength, deep_time
+from .implicit import deep_strength, deep_time
 
 
 def mode_curve(

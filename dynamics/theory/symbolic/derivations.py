@@ -6,7 +6,7 @@ import sympy as sp
 
 from dynamics.core.checks import whole
 from dynamics.theory.symbolic.solution import Solution
-from dynamics.theory.symbolic.symbols import D, R, a, a0, d, eta, f, gamma, q, s, t, z, z0
+from dynamics.theory.symbols import D, R, a, a0, d, eta, f, gamma, q, s, t, z, z0
 
 ALIGNED = (
     "linear network without biases, under gradient flow",

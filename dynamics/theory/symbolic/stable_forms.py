@@ -9,7 +9,7 @@ from functools import cache
 import sympy as sp
 from sympy.codegen.cfunctions import expm1
 
-from dynamics.theory.symbolic.symbols import D, H, alpha, beta, c, f, q, rho, t, theta
+from dynamics.theory.symbols import D, H, alpha, beta, c, f, q, rho, t, theta
 
 # The stable forms also hold at zero and, for a0, below it.
 a0, k, x = sp.symbols("a0 k x", real=True)

@@ -3,7 +3,7 @@ import pytest
 import sympy as sp
 
 import dynamics as dy
-from dynamics.theory.symbolic.symbols import R, a, a0, d, eta, f, gamma, q, s, t, z, z0
+from dynamics.theory.symbols import R, a, a0, d, eta, f, gamma, q, s, t, z, z0
 
 theory = dy.theory
 

@@ -11,7 +11,7 @@ from dynamics.theory import generated
 from dynamics.theory.flow import tableau
 from dynamics.theory.symbolic import generate
 from dynamics.theory.symbolic import stable_forms as forms
-from dynamics.theory.symbolic.symbols import D, R, a, a0, d, gamma, q, s, t, z0
+from dynamics.theory.symbols import D, R, a, a0, d, gamma, q, s, t, z0
 
 gap = sp.Symbol("gap", positive=True)
 POSITIVE = {forms.a0: a0, forms.s: s, forms.d: d, forms.gamma: gamma, forms.z0: z0}
