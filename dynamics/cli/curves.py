@@ -7,6 +7,8 @@ import typer
 
 from .options import Decimal, Encoding, Levels, Out, Overwrite, Seed, Sheet, whole_numbers
 
+LARGE_TABLE = 20_000  # cells
+
 
 def curves(
     table: Annotated[
@@ -33,7 +35,9 @@ def curves(
     epochs: Annotated[
         int | None, typer.Option(help="How long to train.", show_default="until every mode settles")
     ] = None,
-    runs: Annotated[int, typer.Option(help="How many networks to train.")] = 4,
+    runs: Annotated[
+        int | None, typer.Option(help="How many networks to train.", show_default="4, or 1 for a large table")
+    ] = None,
     seed: Seed = 0,
     weight_decay: Annotated[float, typer.Option(help="The strength of weight decay.")] = 0.0,
     momentum: Annotated[float, typer.Option(help="The share of a step that carries over.")] = 0.0,
@@ -91,8 +95,7 @@ def curves(
         True,
         "float64",
     )
+    runs = (4 if task.targets.size <= LARGE_TABLE else 1) if runs is None else whole("runs", runs)
     options = {"weight_decay": weight_decay, "momentum": momentum, "batch_size": batch_size}
-    result, report = curves_report(
-        task, network, learning_rate, epochs, whole("runs", runs), seed, record or [], **options
-    )
+    result, report = curves_report(task, network, learning_rate, epochs, runs, seed, record or [], **options)
     write(out, result, report, overwrite)

@@ -67,6 +67,7 @@ def humans(
     ] = "choice",
     hidden: Annotated[int, typer.Option(help="The networks' hidden width.")] = 16,
     activation: Annotated[str, typer.Option(help="The network to fit: linear or relu.")] = "linear",
+    bias: Annotated[bool, typer.Option("--bias", help="Give the networks a bias in every layer.")] = False,
     resamples: Annotated[int, typer.Option(help="Resamples of the participants.")] = 1000,
     seed: Seed = 0,
     sheet: Sheet = None,
@@ -83,7 +84,10 @@ def humans(
     from dynamics.tasks.naming import named
 
     check_out(out, overwrite)
-    network, chosen = Network(hidden, activation.lower()), named(task or "hierarchy", levels, decimal=decimal)
+    network, chosen = (
+        Network(hidden, activation.lower(), bias=bias),
+        named(task or "hierarchy", levels, decimal=decimal),
+    )
     assumed = task is None and levels is None
     options: dict[str, Any] = {"where": _conditions(where or []), "sheet": sheet, "encoding": encoding}
     data: Any

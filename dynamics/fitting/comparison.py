@@ -12,6 +12,7 @@ from dynamics.core.checks import one_of
 from dynamics.core.errors import InputError, listing
 from dynamics.core.progress import progress
 from dynamics.core.schema import result
+from dynamics.modes import task_modes
 from dynamics.network import Network, check_network
 from dynamics.stats.resampling import CONFIDENCE, bootstrap_weights
 from dynamics.tasks.task import Task
@@ -119,6 +120,9 @@ def compare(
         kinds = {name in STAGE_LIKE for name in tied}
         stages = "undecided" if len(kinds) > 1 else "yes" if True in kinds else "no"
     verdict = _verdict(best, tied, stages)
+    if stages and tied == ["relu"] and not _has_linear_solution(task):
+        stages = "undecided"
+        verdict = f"{_verdict(best, tied, None)} No linear network can learn this task, so that is no sign of stages."
     if observed.stagnant:
         ranking["tied"][:], ranking["distinct"][:], stages = True, False, stages and "undecided"
         verdict = "The participants do not reliably improve over the blocks, so no learner can be preferred."
@@ -184,6 +188,10 @@ def rank_learners(data: Observations, learners: dict[str, Learner], resamples: i
         },
         {"learner": list(learners), "other_learner": list(learners)},
     )
+
+
+def _has_linear_solution(task: Task) -> bool:
+    return np.allclose(task.inputs @ task_modes(task).decoder @ task.targets, task.targets)
 
 
 def _verdict(best: str, tied: list[str], stages: str | None) -> str:

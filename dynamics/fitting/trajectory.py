@@ -18,12 +18,14 @@ from dynamics.tasks.task import Task
 EPOCHS_PER_STAGE = 256
 MAX_EPOCHS = 100_000
 SETTLED = 2e-3  # root-mean-square change of the outputs, as a share of the largest target
+# A ReLU network that is too narrow for its task never quite stops. Its mean may still move by this many times SETTLED.
+CREEPING = 5
 
 
 class Trajectory(NamedTuple):
     times: np.ndarray  # (time,), from 0
     outputs: np.ndarray  # (run, time, stimulus, feature)
-    finished: bool  # false if MAX_EPOCHS came first
+    finished: bool  # false if it was still learning at MAX_EPOCHS
 
     @property
     def learning_time(self) -> float:
@@ -44,12 +46,12 @@ def follow(
     horizon = _horizon(task, weights)
     times: list[np.ndarray] = []
     outputs: list[np.ndarray] = []
-    now, spent = 0.0, 0
+    now, spent, creeping = 0.0, 0, False
     while True:
         span = max(now, 0.5 / curvature)
         gap = math.ceil(max(EPOCHS_PER_STAGE, 2 * span * curvature) / records)
         if (spent := spent + gap * records) > MAX_EPOCHS:
-            return Trajectory(np.concatenate(times), np.concatenate(outputs, axis=1), False)
+            return Trajectory(np.concatenate(times), np.concatenate(outputs, axis=1), creeping)
         epochs, rate = gap * np.arange(1 if now else 0, records + 1), span / (gap * records)
         start = Network.from_weights(weights.matrices, network.activation, weights.biases)
         stage = simulate(task, start, learning_rate=rate, epochs=epochs, record=["output", "weights"])
@@ -64,6 +66,10 @@ def follow(
         now += span
         learned = np.sqrt(np.mean((output[:, -1] - task.targets) ** 2)) < tolerance
         still = np.sqrt(np.mean((output[:, -1] - output[:, 0]) ** 2)) < tolerance
+        creeping = (
+            now > horizon
+            and np.sqrt(np.mean((output[:, -1] - output[:, 0]).mean(axis=0) ** 2)) < CREEPING * tolerance
+        )
         if learned or now >= until or (still and now > horizon):
             return Trajectory(np.concatenate(times), np.concatenate(outputs, axis=1), True)
 

@@ -165,7 +165,9 @@ def _from_table(
         places = [blocks.codes[table.index.get_indexer(rows.index)]]
         for dimension, (column, labels) in keys.items():
             cells = rows[find_column(table, column)]
-            places.append(each_distinct(cells, matcher(labels), int))
+            numbers_only = [str(number) for number in range(1, len(labels) + 1)]
+            by_number = set(cells) == set(numbers_only) and not set(cells) & set(map(str, labels))
+            places.append(each_distinct(cells, matcher(numbers_only if by_number else labels), int))
             if len(bad := cells[places[-1] < 0]):
                 raise InputError(
                     f"{source}, row {bad.index[0]}: {bad.iat[0]!r} is not a {dimension} of the task "

@@ -83,7 +83,7 @@ def read_trials(
     others: list[Path] = []
     if folder:
         files, others = table_files(Path(source).expanduser())
-    expect = [*ROLES[:6], *np.hstack([*named.values(), []]), *features]
+    expect = [*ROLES[:6], *np.hstack([*named.values(), []])]
     parts, left_out, words = [], Counter[str](), set[str]()
     with progress(len(files), "Reading trials") as advance:
         for file in files:

@@ -63,7 +63,7 @@ def curves_report(
     )
     chosen = ["" if given is not None else " (chosen)" for given in (epochs, learning_rate)]
     report.say(
-        f"{runs:,} runs of a {sizes} {network.activation} network, for {last:,} epochs{chosen[0]} "
+        f"{runs:,} run{'s' * (runs > 1)} of a {sizes} {network.activation} network, for {last:,} epochs{chosen[0]} "
         f"at learning rate {rate:g}{chosen[1]}."
     )
     if not settled:

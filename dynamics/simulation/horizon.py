@@ -16,8 +16,8 @@ from .descent import simulate
 
 # At a tenth of the safe rate, descent stays close to gradient flow.
 SMOOTH = 0.1
-# A pilot stops growing at this many multiply-adds, a few seconds' work, or this many epochs.
-MOST_WORK, MOST_EPOCHS = 3e11, 10**7
+# A pilot stops growing at this many multiply-adds, half a minute's work, or this many epochs.
+MOST_WORK, MOST_EPOCHS = 3e12, 10**7
 ARRIVED = 0.02
 
 

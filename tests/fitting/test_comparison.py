@@ -33,3 +33,9 @@ def test_people_who_guess_tell_no_learners_apart(cohort):
 def test_a_groups_means_have_nobody_to_hold_out(cohort):
     with pytest.raises(dy.InputError, match="holds participants out"):
         dy.compare(cohort(dy.Network(), 3.0, people=5).mean("participant"), TASK)
+
+
+def test_winning_where_linear_networks_cannot_learn_is_no_sign_of_stages():
+    task, gradual = dy.tasks.shepard(2), dy.Network(activation="relu", init_variance=2.0)
+    ranking = dy.compare(dy.simulate_participants(task, gradual, participants=8, blocks=4), task)
+    assert (ranking.attrs["best"], ranking.attrs["stage_like"]) == ("relu", "undecided")

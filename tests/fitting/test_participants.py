@@ -41,3 +41,10 @@ def test_power_grows_with_the_cohort_and_is_the_same_on_an_executor(tmp_path):
     with ThreadPoolExecutor(2) as pool:
         xr.testing.assert_identical(dy.power(TASK, **design, executor=pool, store=tmp_path), serial)
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_relu_network_that_is_too_narrow_for_its_task_can_still_answer(data):
+    task = dy.read_task(data / "rumelhart_tidy.csv")
+    task = dy.Task(task.inputs[known := task.targets.any(axis=1)], task.targets[known])
+    accuracy = dy.accuracy(dy.simulate_participants(task, "relu", participants=4), task).mean("participant")
+    assert accuracy[-1] > 3 * accuracy[0]

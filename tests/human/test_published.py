@@ -58,3 +58,10 @@ def test_a_pickled_array_is_not_opened(tmp_path):
     np.save(tmp_path / "a.npy", np.array([{}], object))
     with pytest.raises(dy.InputError, match="must hold one array"):
         dy.read_matrices(tmp_path / "a.npy", TASK)
+
+
+def test_numbered_stimuli_and_features_go_by_the_tasks_order(tmp_path):
+    MATRICES.assign_coords(stimulus=range(1, 5), feature=range(1, 8)).to_series()[::-1].to_csv(
+        tmp_path / "a.csv"
+    )
+    xr.testing.assert_allclose(dy.read_matrices(tmp_path / "a.csv", TASK), MATRICES)

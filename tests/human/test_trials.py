@@ -150,3 +150,10 @@ def test_a_file_that_cannot_be_read_says_why(text, options, message, tmp_path):
 def test_letter_case_makes_no_new_level_or_block(tmp_path):
     trials = read(tmp_path, "participant,block,level,correct\na,pre,top,1\na,Pre,TOP,0\n")
     assert dy.accuracy(trials).values.tolist() == [[[0.5]]]
+
+
+def test_long_lists_of_the_tasks_features_do_not_pass_for_the_header(tmp_path):
+    trials = read(
+        tmp_path, f"participant,block,stimulus,choices\na,1,item1,{';'.join(TASK.features)}\n", task=TASK
+    )
+    assert trials["choices"].tolist() == [TASK.features]
