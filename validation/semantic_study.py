@@ -27,6 +27,10 @@ def main() -> None:
         rows[label]["nearest scale"] = (
             dy.distance(matrices, studies["authors"])["overall"].idxmin("init_variance").item()
         )
+        refit = dy.fit(matrices, dy.tasks.hierarchy(), network=dy.Network(bias=True), readout="raw")[
+            "estimate"
+        ]
+        rows[label]["time per block, refitted"] = refit.sel(parameter="time_per_block").item()
     print(pd.DataFrame(rows).to_string(float_format="%.3g"))
 
 

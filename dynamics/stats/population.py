@@ -168,7 +168,8 @@ def matched_pairs(result: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:
 def bias_emergence(result: xr.Dataset, least_change: float = 0.05) -> xr.Dataset:
     """When each seed's bias is halfway from its first value to its last, and when its accuracy is.
 
-    The last value is the mean over the last tenth of training. Times are interpolated between probes.
+    The last value is the mean over the last tenth of training. The time is all that the curve spends short
+    of halfway, interpolated between probes, so a passing spike hardly moves it.
 
     Parameters
     ----------
@@ -195,8 +196,9 @@ def bias_emergence(result: xr.Dataset, least_change: float = 0.05) -> xr.Dataset
         return moved / change.where((abs(change) >= least) & (change != 0)), change
 
     def halfway(curve: np.ndarray) -> float:
-        k = int(np.argmax(curve >= 0.5))
-        return np.interp(0.5, curve[k - 1 : k + 1], epochs[k - 1 : k + 1]) if k else np.nan
+        low, high = np.minimum(curve[:-1], curve[1:]), np.maximum(curve[:-1], curve[1:])
+        short = np.clip((0.5 - low) / np.maximum(high - low, 1e-12), 0, 1)
+        return epochs[0] + short @ np.diff(epochs) if len(short) else np.nan
 
     def value_at(epoch: float, curve: np.ndarray) -> float:
         return np.interp(epoch, epochs, curve) if np.isfinite(epoch) else np.nan

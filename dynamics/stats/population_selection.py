@@ -1,5 +1,7 @@
 """Choose a seed or a checkpoint for a wanted shape bias, and score it on other triples."""
 
+from itertools import compress
+
 import numpy as np
 import xarray as xr
 
@@ -57,10 +59,10 @@ def select_for_bias(
     )
     triples = result["triple_set"].values == probe_set
     objects = result["objects"].values[triples]
-    choosing, scoring = split_triples(objects, whole("seed", seed, least=0))
     chosen = choices(
         margin.sel(layer=layer).transpose("run", "epoch", "triple").values[..., triples].astype(float)
     )
+    choosing, scoring = split_triples(objects, np.nanmean(chosen, axis=(0, 1)), whole("seed", seed, least=0))
     bias, accuracy = chosen[..., choosing].mean(-1), result["accuracy"].transpose("run", "epoch").values
     eligible = (accuracy >= least_accuracy) & np.isfinite(bias)
     if one_of("among", among, ("checkpoints", "seeds")) == "seeds":
@@ -82,14 +84,15 @@ def select_for_bias(
     return make_result(found, wanted=wanted, among=among, probe_set=probe_set, layer=layer, seed=seed)
 
 
-def split_triples(objects: np.ndarray, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+def split_triples(objects: np.ndarray, usual: np.ndarray, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Two masks over triples, about equal in size, that share none of their `objects` (triple, role).
 
-    Triples that would join the two groups are in neither.
+    Triples that would join the two groups are in neither. A few colours or shapes can be far from typical, so
+    of the larger splits the one is taken whose groups are most like the whole in their `usual` (triple,) bias.
     """
     ids = np.unique(objects, return_inverse=True)[1].reshape(objects.shape)
-    rng, best = np.random.default_rng(seed), (np.zeros(len(ids), bool),) * 2
-    for _ in range(20):
+    rng, splits = np.random.default_rng(seed), []
+    for _ in range(np.clip(10**6 // len(ids), 20, 500)):
         # Line the objects up as shuffled triples first use them, and cut where the smaller side is largest.
         place = np.unique(rng.permutation(ids).ravel(), return_index=True)[1][ids]
         first, last = place.min(axis=1), place.max(axis=1)
@@ -97,9 +100,11 @@ def split_triples(objects: np.ndarray, seed: int = 0) -> tuple[np.ndarray, np.nd
         before = np.searchsorted(np.sort(last), cuts, side="right")
         after = len(ids) - np.searchsorted(np.sort(first), cuts, side="right")
         cut = cuts[np.argmax(np.minimum(before, after))]
-        best = max(best, (last <= cut, first > cut), key=lambda masks: min(map(np.sum, masks)))
-    if not best[0].any() or not best[1].any():
+        splits.append((last <= cut, first > cut))
+    sizes = np.array([min(map(np.sum, masks)) for masks in splits])
+    if not sizes.any():
         raise InputError(
             "These triples cannot be split into two groups that share no object. Use more objects."
         )
-    return best
+    larger = compress(splits, sizes > 0.6 * sizes.max())
+    return min(larger, key=lambda masks: max(abs(usual[mask].mean() - usual.mean()) for mask in masks))

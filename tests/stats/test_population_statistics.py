@@ -72,6 +72,12 @@ def test_emergence_times_are_the_halfway_points_and_a_flat_bias_has_none():
     np.testing.assert_allclose(found["accuracy_share"], [1 / 6, 1 / 6, np.nan])
 
 
+def test_a_passing_spike_is_not_the_emergence():
+    bias = np.clip((EPOCHS - 40) / 40, 0, 1)
+    bias[1] = 0.6
+    assert dy.bias_emergence(population(bias[None]))["bias_epoch"].item() == pytest.approx(60, abs=1)
+
+
 @pytest.mark.filterwarnings("error")
 def test_one_seed_gives_no_spread_and_no_test(rng):
     result = population(rng.random((1, 51)))
@@ -92,7 +98,9 @@ def test_the_two_groups_of_crossed_triples_share_no_shape_or_colour():
     shape, colour = np.divmod(np.arange(56), 7)
     probe, first, second = all_triples(shape, colour).T
     objects = np.stack([shape[probe], shape[second], 8 + colour[probe], 8 + colour[first]], axis=1)
-    choosing, scoring = split_triples(objects)
+    usual = abs(colour[probe] - colour[first]) < 3  # near colours let shape win
+    choosing, scoring = split_triples(objects, usual)
+    assert abs(usual[choosing].mean() - usual[scoring].mean()) < 0.2
     assert not set(objects[choosing].flat) & set(objects[scoring].flat)
     assert min(choosing.sum(), scoring.sum()) >= 72  # 4 shapes by 3 colours
 
