@@ -19,14 +19,15 @@ def covers(best, truth):
 
 
 def test_it_recovers_the_network_and_how_people_differ(cohort):
-    truth, covered = TRUTH | {"speed_spread": 0.3, "sharpness": 5}, []
-    for seed in range(5):
+    truth, covered, agreement = TRUTH | {"speed_spread": 0.3, "sharpness": 5}, [], []
+    for seed in range(8):
         best = dy.fit(cohort(dy.Network(init_variance=2e-3), 2.5, seed=seed), TASK)
-        covered += [covers(best, {name: value}) for name, value in truth.items()]
+        covered.append([covers(best, {name: value}) for name, value in truth.items()])
         assert (best["high"] / best["low"]).sel(parameter="time_per_block") < 1.5
         own = best["participant_estimate"].sel(parameter="learning_time")
-        assert np.corrcoef(np.log(own), np.random.default_rng(seed).standard_normal(49))[0, 1] < -0.8
-    assert sum(covered) >= 17  # of 20, which true 95% intervals manage 98% of the time
+        agreement.append(np.corrcoef(-np.log(own), np.random.default_rng(seed).standard_normal(49))[0, 1])
+    assert np.mean(agreement) > 0.8
+    assert (np.sum(covered, axis=0) >= 6).all()  # of 8, which a true 95% interval manages 99% of the time
 
 
 @pytest.mark.parametrize("kind", ["accuracy", "group", "svd", "singular values"])

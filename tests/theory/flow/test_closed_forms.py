@@ -123,19 +123,22 @@ def test_a_bottleneck_inside_a_tie_keeps_its_choice():
     np.testing.assert_allclose(output[:, 0], output[:, 1], atol=1e-10)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("faint", [0, 1e-6])
-def test_whole_matrices_stay_on_a_saddle_and_leave_its_neighbourhood_on_time(reference, faint):
+def test_whole_matrices_stay_on_a_saddle_and_leave_its_neighbourhood_on_time(reference, faint, sign):
     rng = np.random.default_rng(1)
     task = dy.Task(np.sqrt(3) * np.eye(3), np.sqrt(3) * np.diag([1, 0.6, 0.3]))
     start = np.zeros((3, 3))
     start[1:, 1:], start[0, 0] = rng.normal(size=(2, 2)), faint**2
+    # A balanced square network cannot change the sign of its determinant, so a negative one costs the last mode.
+    start[2] *= sign * np.sign(np.linalg.det(start[1:, 1:]))
     left, values, right = np.linalg.svd(start)
     matrices = [np.sqrt(values)[:, None] * right, left * np.sqrt(values)]
     t = np.array([5, 13, 14, 40])
     run = {"learning_rate": 1, "epochs": [*t, 10**12], "method": "closed_form"}
     output = dy.predict(task, dy.Network.from_weights(matrices), **run)["output"][0]
     np.testing.assert_allclose(output[:-1], reference.flow(task, matrices, t)["output"], atol=1e-7)
-    np.testing.assert_allclose(output[-1], task.targets * [faint > 0, 1, 1], atol=1e-10)
+    np.testing.assert_allclose(output[-1], task.targets * [faint > 0, 1, sign > 0], atol=1e-10)
 
 
 @pytest.mark.parametrize("hidden", [(), 3, (3, 3)])
