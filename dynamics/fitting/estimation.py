@@ -22,6 +22,9 @@ from .population import MAX_SPEED_SPREAD, Population
 from .search import PLAUSIBLE, Sweep, grid_axes, polish, search, sweep
 
 _SHARPNESS_SPREAD = 0.3  # assumed for a group's means, which cannot show it
+# No number of participants removes the error of taking each as the mean of a finite bank of runs. It is about
+# this large in the logs of the times and the sharpness.
+_BANK_ERROR = 0.03 * np.array([0, 1, 0, 1, 0, 1])
 _BOUNDS = np.array(["interval", "upper bound", "lower bound", "unconstrained"])
 
 
@@ -143,6 +146,7 @@ def _estimates(
     luck = (
         1.96 / np.sqrt(group_size) * np.array([0, spread, spread / np.sqrt(2), _SHARPNESS_SPREAD, 0, spread])
     )
+    luck = np.hypot(luck, _BANK_ERROR)
     low, high = (
         np.where(luck > 0, centre + sign * np.hypot(end - centre, luck), end)
         for sign, end in ((-1, low), (1, high))
