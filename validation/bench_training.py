@@ -51,7 +51,13 @@ def plain_steps(recipe: vision.Recipe, folder: Path, workers: int) -> Iterator[N
     model = build(recipe.model.architecture, len(images.classes), size, options).to(PLACE.device)
     optimiser, average = make_optimiser(model, training), [p.detach().clone() for p in model.parameters()]
     sampler = RandomSampler(images, replacement=True, num_samples=10**6)
-    for batch, labels in DataLoader(images, training.batch, sampler=sampler, num_workers=workers):
+    for batch, labels in DataLoader(
+        images,
+        training.batch,
+        sampler=sampler,
+        num_workers=workers,
+        multiprocessing_context="fork" if workers else None,
+    ):
         outputs, names = model(batch.to(PLACE.device)), labels[:, None].to(PLACE.device)
         optimiser.zero_grad()
         naming_loss(outputs, names, [len(images.classes)], training).backward()

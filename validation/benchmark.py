@@ -9,11 +9,17 @@ import argparse
 import os
 import platform
 from importlib import import_module
+from multiprocessing import get_context
 
 from llvmlite import binding
 from timing import show
 
 PARTS = ("simulation", "theory", "humans", "probe", "training", "waiting")
+
+
+def time_part(part: str, only: list[str] | None) -> None:
+    rows = import_module(f"bench_{part}").rows
+    show(rows(only) if part == "simulation" else rows())
 
 
 def main() -> None:
@@ -25,9 +31,11 @@ def main() -> None:
     options = parser.parse_args()
     print(f"{os.cpu_count()} cores ({binding.get_host_cpu_name()}), Python {platform.python_version()}")
     for part in options.parts or PARTS:
-        print(f"\n## {part}\n")
-        rows = import_module(f"bench_{part}").rows
-        show(rows(options.only) if part == "simulation" else rows())
+        print(f"\n## {part}\n", flush=True)
+        # A process for each part, so that no library's threads or caches outlive their own.
+        process = get_context("spawn").Process(target=time_part, args=(part, options.only))
+        process.start()
+        process.join()
 
 
 if __name__ == "__main__":

@@ -220,6 +220,7 @@ def _scores(
         if not embedder.screens:
             return run(images, torch.float32, advance), np.ones(len(images), bool)
         sample = images[np.linspace(0, len(images) - 1, close_calls.SAMPLE).astype(int)]
+        embedder.sample(sample, torch.float32)
         truth = run(sample, torch.float32)
         scores = run(images, torch.bfloat16, advance)
     errors = truth - scores[sample]

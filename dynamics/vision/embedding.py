@@ -52,6 +52,7 @@ class Embedder:
         self.batch_size = usual if batch_size is None else whole("batch_size", batch_size)
         self.bytes_per_image = 0  # of all the layers, known after the first call
         self._tensors: dict[torch.dtype, dict[str, Tensor]] = {}
+        self._samples: dict[torch.dtype, tuple[np.ndarray, Features]] = {}
         self._chains: list[fusion.Chain | None] = []
 
         # A caller's hooks must see real values, and only for the images asked about.
@@ -67,20 +68,34 @@ class Embedder:
     ) -> Features:
         """Float32 (image, unit) arrays by layer, for positions in `pixels`, computed in `dtype`."""
         features: Features = {}
+
+        def place(positions: np.ndarray, layers: Features) -> None:
+            for layer, rows in layers.items():
+                if layer not in features:
+                    what = f"Layer {layer!r} of {len(images):,} images"
+                    features[layer] = scratch_array((len(images), rows.shape[1]), np.float32, what)
+                features[layer][positions] = rows
+            if advance:
+                advance(len(positions))
+
+        sample, known = self._samples.get(dtype, (np.empty(0, int), {}))
+        old = np.isin(images, sample)
+        if old.any():
+            rows = np.searchsorted(sample, images[old])
+            place(np.flatnonzero(old), {layer: values[rows] for layer, values in known.items()})
+        new = np.flatnonzero(~old)
         with self._borrowed():
-            for start in range(0, len(images), self.batch_size):
-                batch = images[start : start + self.batch_size]
-                for layer, rows in self._batch(self.pixels[torch.from_numpy(batch)], dtype).items():
-                    if layer not in features:
-                        shape = (len(images), rows.shape[1])
-                        features[layer] = scratch_array(
-                            shape, np.float32, f"Layer {layer!r} of {len(images):,} images"
-                        )
-                    features[layer][start : start + len(batch)] = rows.cpu().numpy()
-                if advance:
-                    advance(len(batch))
+            for start in range(0, len(new), self.batch_size):
+                positions = new[start : start + self.batch_size]
+                found = self._batch(self.pixels[torch.from_numpy(images[positions])], dtype)
+                place(positions, {layer: values.cpu().numpy() for layer, values in found.items()})
         self.bytes_per_image = sum(values[0].nbytes for values in features.values())
         return features
+
+    def sample(self, images: np.ndarray, dtype: torch.dtype) -> Features:
+        """The layers of a few `images` in ascending order, which are kept so that none is embedded again."""
+        self._samples[dtype] = images, self(images, dtype)
+        return self._samples[dtype][1]
 
     @contextmanager
     def _borrowed(self) -> Iterator[None]:

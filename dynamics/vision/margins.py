@@ -81,7 +81,7 @@ def _slack(embedder: Embedder, index: np.ndarray, distance: str) -> np.ndarray:
     if len(images) < close_calls.SAMPLE // 2:
         return np.full((1, 1), np.inf)
     exact, rough = (
-        _compare(embedder(images, dtype), triples, distance, None)[1]
+        _compare(embedder.sample(images, dtype), triples, distance, None)[1]
         for dtype in (torch.float32, torch.bfloat16)
     )
     return close_calls.slack(exact - rough)
