@@ -142,6 +142,4 @@ def rows() -> Iterator[Row]:
         yield from image_rows("imagenet.toml", 16, large, count=1, side_by_side=False)
     yield matching_row("tiny_imagenet.toml", 256, count=20)
     yield matching_row("imagenet.toml", 2048, count=1)
-    yield Row(
-        "dynamics train", "naming set, 1 seed of 20 steps", cli_time("train", "--runs", 1, "--steps", 20)
-    )
+    yield Row("dynamics train", "the default recipe", cli_time("train"))
