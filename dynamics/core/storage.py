@@ -52,12 +52,17 @@ def save(data: xr.Dataset | xr.DataArray, path: PathLike, overwrite: bool = Fals
             raise InputError(f"This result cannot be stored in {path}: {error}") from error
 
 
+class _Image(io.BytesIO):
+    def close(self) -> None:
+        """Stay open, since older xarray closes what it has written to."""
+
+
 def _write(data: xr.Dataset, path: Path) -> None:
     """HDF5 crashes the process after a failed write, so it writes to memory wherever a copy fits."""
     if 2 * data.nbytes > psutil.virtual_memory().available:
         data.to_netcdf(path, engine="h5netcdf")
         return
-    image: Any = io.BytesIO()
+    image: Any = _Image()
     data.to_netcdf(image, engine="h5netcdf")
     path.write_bytes(image.getbuffer())
 

@@ -44,7 +44,7 @@ def distance(matrices: xr.DataArray | xr.Dataset | np.ndarray, simulated: xr.Dat
     if "block" in seen.coords and seen.block.dtype.kind in "iuf":
         seen = seen.sortby("block")
     means = block_means(output, seen.sizes["block"])
-    means = means.assign_coords(block=seen.block) if "block" in seen.coords else means
+    means = means.assign_coords(block=seen.block.values) if "block" in seen.coords else means
     gaps = means.reset_coords(drop=True) - seen.reset_coords(drop=True)
     squares = (gaps**2).sum(("stimulus", "feature"), skipna=False).drop_attrs()
     return result({"by_block": squares**0.5, "overall": squares.sum("block", skipna=False) ** 0.5})

@@ -1,7 +1,8 @@
 """A population of learners: one initial variance, and a speed and sharpness that vary between people.
 
-A point in parameter space has five axes, in the order of `AXES`. The second and fourth are the centres
-of normal distributions over people, and the third and fifth their standard deviations.
+A point in parameter space has five axes: log10 variance, log learning time, speed spread, log sharpness and
+sharpness spread. The second and fourth are the centres of normal distributions over people, and the third
+and fifth their standard deviations.
 """
 
 from collections.abc import Sequence
@@ -13,7 +14,6 @@ from .bank import Bank
 from .observations import Observations
 from .splines import spline_weights
 
-AXES = ("log_variance", "log_learning_time", "speed_spread", "log_sharpness", "sharpness_spread")
 MAX_SPEED_SPREAD, MAX_SHARPNESS_SPREAD = 1.5, 1.0
 TIME_STEP = 0.08
 # Nodes and weights for the mean over a standard normal.

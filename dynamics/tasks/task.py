@@ -95,11 +95,6 @@ class Task:
         return self.targets.T @ self.inputs / len(self.inputs)
 
     @cached_property
-    def input_correlation(self) -> np.ndarray:
-        """Σx, (input, input): the mean over stimuli of x xᵀ."""
-        return self.inputs.T @ self.inputs / len(self.inputs)
-
-    @cached_property
     def one_hot(self) -> bool:
         """Whether the inputs are the identity matrix."""
         x = self.inputs

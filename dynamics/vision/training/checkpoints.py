@@ -48,15 +48,6 @@ def read_tensors(path: PathLike, *groups: str) -> tuple[dict[str, Any], dict[str
     return notes, found
 
 
-def is_ours(path: PathLike) -> bool:
-    """Say whether training wrote this file."""
-    try:
-        with safe_open(path, "pt") as file:
-            return KEY in (file.metadata() or {})
-    except (SafetensorError, OSError):
-        return False
-
-
 def load_checkpoint(path: PathLike) -> nn.Module:
     """Rebuild a trained network, in evaluation mode.
 

@@ -187,7 +187,11 @@ class Learner:
         groups = {
             "model": self.model.state_dict(),
             "average": self._shadow.state_dict() if self.recipe.training.average else {},
-            "optimiser": {f"{k}.{name}": value for k, one in state.items() for name, value in one.items()},
+            "optimiser": {
+                f"{k}.{name}": torch.as_tensor(value)
+                for k, one in state.items()
+                for name, value in one.items()
+            },
         }
         write_tensors(path, groups, {"step": self.step, "scaler": self._scaler.state_dict()})
 

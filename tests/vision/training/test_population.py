@@ -164,9 +164,9 @@ def test_the_bias_follows_what_the_names_follow(tmp_path, pictures, reliability,
         "runs": 1,
         "naming": {"shapes": 10, "colours": 8, "images": 400, "reliability": reliability, "held_out": 0},
         "model": {"size": 32, "options": {"width": 8}},
-        "training": {"steps": 200, "learning_rate": 0.01},
+        "training": {"steps": 400, "learning_rate": 0.01},
         "matching": {"nets": 0},
     }
-    result = vision.train(settings, out=tmp_path, triples=pictures / "triples.csv", probe_every=200)
+    result = vision.train(settings, out=tmp_path, triples=pictures / "triples.csv", probe_every=400)
     assert result["accuracy"][0, -1] > 0.6
     assert low <= result["shape_bias"][0, -1].item() <= high
