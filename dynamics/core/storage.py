@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+import h5netcdf
 import numpy as np
 import psutil
 import xarray as xr
@@ -52,18 +53,14 @@ def save(data: xr.Dataset | xr.DataArray, path: PathLike, overwrite: bool = Fals
             raise InputError(f"This result cannot be stored in {path}: {error}") from error
 
 
-class _Image(io.BytesIO):
-    def close(self) -> None:
-        """Stay open, since older xarray closes what it has written to."""
-
-
 def _write(data: xr.Dataset, path: Path) -> None:
     """HDF5 crashes the process after a failed write, so it writes to memory wherever a copy fits."""
     if 2 * data.nbytes > psutil.virtual_memory().available:
         data.to_netcdf(path, engine="h5netcdf")
         return
-    image: Any = _Image()
-    data.to_netcdf(image, engine="h5netcdf")
+    image = io.BytesIO()
+    with h5netcdf.File(image, "w") as file:  # older xarray's to_netcdf would give a stream netCDF-3
+        data.dump_to_store(xr.backends.H5NetCDFStore(file))
     path.write_bytes(image.getbuffer())
 
 

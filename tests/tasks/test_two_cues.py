@@ -7,7 +7,7 @@ import dynamics as dy
 def test_each_cue_is_a_block_of_tied_modes():
     task = dy.tasks.shape_colour(values=3, reliability=(0.9, 0.3), salience=(1.0, 1.5))
     np.testing.assert_allclose(np.linalg.svd(task.correlation)[1], [0.3, 0.3, 0.15, 0.15, 0, 0], atol=1e-15)
-    variances = np.linalg.eigvalsh(task.input_correlation)
+    variances = np.linalg.eigvalsh(task.inputs.T @ task.inputs / len(task.inputs))
     np.testing.assert_allclose(variances, [0, 0, 1 / 3, 1 / 3, 0.75, 0.75], atol=1e-15)
 
 
