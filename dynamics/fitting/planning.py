@@ -100,7 +100,9 @@ def power(
     reached = (table["power"].min("learner") >= target).values
     from_here_on = np.logical_and.accumulate(reached[:, ::-1], axis=1)[:, ::-1]
     needed = np.where(from_here_on.any(axis=1), np.array(sizes)[from_here_on.argmax(axis=1)], np.nan)
-    table["power_sem"] = np.sqrt(table["power"] * (1 - table["power"]) / cohorts)
+    # One more success and one more failure, or a few cohorts that all agree would show no error at all.
+    share = (table["power"] * cohorts + 1) / (cohorts + 2)
+    table["power_sem"] = np.sqrt(share * (1 - share) / cohorts)
     table["participants_needed"] = "blocks", needed
     answers = [
         f"{length} blocks need {f'more than {sizes[-1]}' if np.isnan(size) else int(size)} participants"
