@@ -73,7 +73,10 @@ def _bias(report: Report, result: xr.Dataset, used: xr.Dataset) -> None:
             "bias": _grid(draw.population_bias, result, _cells(result)),
             "bias_densities": _grid(draw.population_densities, result, _cells(result)),
         },
-        tables={"windows": tidy(windows), "shape_bias": tidy(result["shape_bias"]).dropna()},
+        tables={
+            "windows": tidy(windows),
+            "shape_bias": tidy(result["shape_bias"].reset_coords("passes")).dropna(),
+        },
     )
     report.section(
         "Within and between seeds",
@@ -96,7 +99,7 @@ def _bias(report: Report, result: xr.Dataset, used: xr.Dataset) -> None:
 def _accuracy(report: Report, result: xr.Dataset, used: xr.Dataset) -> None:
     last = used["accuracy"].isel(epoch=-1).to_series()
     report.say(f"Validation accuracy: {_spread(last.mean(), last.std())}.")
-    measures = result[["accuracy", "loss", "one_shot_accuracy"]]
+    measures = result[["accuracy", "loss", "one_shot_accuracy"]].reset_coords("passes")
     report.section(
         "Accuracy",
         f"One-shot accuracy is that of the nearest neighbour in cosine, on {_classes(result)}. "
