@@ -36,6 +36,8 @@ def main() -> None:
         process = get_context("spawn").Process(target=time_part, args=(part, options.only))
         process.start()
         process.join()
+        if process.exitcode:
+            raise SystemExit(f"The {part} part failed with exit code {process.exitcode}.")
 
 
 if __name__ == "__main__":
