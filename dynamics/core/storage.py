@@ -5,7 +5,6 @@ import json
 from pathlib import Path
 from typing import Any
 
-import h5netcdf
 import numpy as np
 import psutil
 import xarray as xr
@@ -55,6 +54,8 @@ def save(data: xr.Dataset | xr.DataArray, path: PathLike, overwrite: bool = Fals
 
 def _write(data: xr.Dataset, path: Path) -> None:
     """HDF5 crashes the process after a failed write, so it writes to memory wherever a copy fits."""
+    import h5netcdf  # slow to load, and a sweep that stores nothing never needs it
+
     if 2 * data.nbytes > psutil.virtual_memory().available:
         data.to_netcdf(path, engine="h5netcdf")
         return

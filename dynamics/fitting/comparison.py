@@ -19,14 +19,13 @@ from dynamics.tasks.task import Task
 
 from .bank import LADDER, make_bank
 from .cohort_model import CohortModel
-from .observations import Observations, observe
+from .observations import MIN_PARTICIPANTS, Observations, observe
 from .population import Population
 from .search import search
 
 FAMILIES = ("shallow", "linear", "lazy", "relu")
 STAGE_LIKE = ("linear", "relu")
 SMALL, LARGE = -1.0, -0.3  # log10 of init_variance: small weights up to 0.1, and large ones from 0.5
-MIN_PARTICIPANTS = 4
 
 
 class Learner(NamedTuple):
@@ -110,22 +109,16 @@ def compare(
     """
     observed, candidates = observe(data, task, readout), named_learners(learners, network)
     ranking = rank_learners(observed, candidates, resamples, seed)
-    names = [str(name) for name in ranking["learner"].values]
-    best, tied = (
-        names[int(ranking["error"].values.argmin())],
-        np.array(names)[ranking["tied"].values].tolist(),
-    )
-    stages = None
-    if learners == FAMILIES or (not isinstance(learners, Mapping) and set(names) == set(FAMILIES)):
-        kinds = {name in STAGE_LIKE for name in tied}
-        stages = "undecided" if len(kinds) > 1 else "yes" if True in kinds else "no"
-    verdict = _verdict(best, tied, stages)
-    if stages and tied == ["relu"] and not _has_linear_solution(task):
-        stages = "undecided"
-        verdict = f"{_verdict(best, tied, None)} No linear network can learn this task, so that is no sign of stages."
+    names = ranking["learner"].values
+    best, tied = str(names[ranking["error"].values.argmin()]), names[ranking["tied"].values].tolist()
+    all_families = not isinstance(learners, Mapping) and set(names) == set(FAMILIES)
+    stages, verdict = "undecided" if all_families else None, _winner(best, tied)
     if observed.stagnant:
-        ranking["tied"][:], ranking["distinct"][:], stages = True, False, stages and "undecided"
+        ranking["tied"][:], ranking["distinct"][:] = True, False
         verdict = "The participants do not reliably improve over the blocks, so no learner can be preferred."
+    elif all_families:
+        stages, reason = _stages(tied, task)
+        verdict += f" {reason}"
     return result(
         ranking.data_vars,
         task=task.name,
@@ -194,17 +187,19 @@ def _has_linear_solution(task: Task) -> bool:
     return np.allclose(task.inputs @ task_modes(task).decoder @ task.targets, task.targets)
 
 
-def _verdict(best: str, tied: list[str], stages: str | None) -> str:
-    rivals = [name for name in tied if name != best]
+def _winner(best: str, tied: list[str]) -> str:
     text = f"The {best} learner predicts held-out participants best"
-    text += (
-        f", but the data cannot tell it from {listing(rivals)}."
-        if rivals
-        else ", and better than every other."
-    )
-    endings = {
-        "yes": " Learning is stage-like: both gradual learners, shallow and lazy, do worse.",
-        "no": " Learning is gradual: both stage-like learners, linear and relu, do worse.",
-        "undecided": " The data do not say whether learning is stage-like.",
-    }
-    return text + endings.get(stages or "", "")
+    if rivals := [name for name in tied if name != best]:
+        return f"{text}, but the data cannot tell it from {listing(rivals)}."
+    return f"{text}, and better than every other."
+
+
+def _stages(tied: list[str], task: Task) -> tuple[str, str]:
+    """Whether learning is stage-like, and why, from the families that tie for best."""
+    if tied == ["relu"] and not _has_linear_solution(task):
+        return "undecided", "No linear network can learn this task, so that is no sign of stages."
+    if set(tied).issubset(STAGE_LIKE):
+        return "yes", "Learning is stage-like: both gradual learners, shallow and lazy, do worse."
+    if set(tied).isdisjoint(STAGE_LIKE):
+        return "no", "Learning is gradual: both stage-like learners, linear and relu, do worse."
+    return "undecided", "The data do not say whether learning is stage-like."

@@ -22,6 +22,7 @@ from dynamics.tasks.task import Task, check_task
 READOUTS = ("choice", "raw")
 MAX_BLOCKS = 200
 MAX_RECORDS = 48
+MIN_PARTICIPANTS = 4  # for any test across people
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Observations:
     def stagnant(self) -> bool:
         """Whether a one-sided t test at 1% fails to show that four or more people move towards the targets."""
         people = len(self.values)
-        if not self.individuals or people < 4:
+        if not self.individuals or people < MIN_PARTICIPANTS:
             return False
         weights, values = (
             part.reshape(people, self.spans.shape[1], -1) for part in (self.weights, self.values)

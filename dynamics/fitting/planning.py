@@ -16,8 +16,8 @@ from dynamics.human.scores import accuracy_of, response_matrices
 from dynamics.network import Network
 from dynamics.tasks.task import Task, check_task
 
-from .comparison import MIN_PARTICIPANTS, Learner, named_learners, rank_learners
-from .observations import MAX_BLOCKS, observe
+from .comparison import Learner, named_learners, rank_learners
+from .observations import MAX_BLOCKS, MIN_PARTICIPANTS, observe
 from .participants import simulate_participants
 
 ALPHA = 0.05

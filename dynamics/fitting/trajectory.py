@@ -65,11 +65,9 @@ def follow(
         outputs.append(output.astype(np.float32))
         now += span
         learned = np.sqrt(np.mean((output[:, -1] - task.targets) ** 2)) < tolerance
-        still = np.sqrt(np.mean((output[:, -1] - output[:, 0]) ** 2)) < tolerance
-        creeping = (
-            now > horizon
-            and np.sqrt(np.mean((output[:, -1] - output[:, 0]).mean(axis=0) ** 2)) < CREEPING * tolerance
-        )
+        change = output[:, -1] - output[:, 0]
+        still = np.sqrt(np.mean(change**2)) < tolerance
+        creeping = now > horizon and np.sqrt(np.mean(change.mean(axis=0) ** 2)) < CREEPING * tolerance
         if learned or now >= until or (still and now > horizon):
             return Trajectory(np.concatenate(times), np.concatenate(outputs, axis=1), True)
 

@@ -18,6 +18,7 @@ from .page import Report
 
 PARTICIPANTS, BLOCKS = 49, 8
 COHORT_VARIANCE = 1e-3
+LEARNING_TIME = BLOCKS / 3
 EVERY = 5  # epochs between records
 SHOWN_VARIANCES = (1.0, 1e-2, 1e-5)
 
@@ -41,11 +42,13 @@ def demo_report(recipe: str, seed: int, **cells: Any) -> tuple[xr.Dataset, Repor
     _networks(report, networks, recipe, seed)
 
     truth = presets.semantic_network("paper", COHORT_VARIANCE)
-    trials = simulate_participants(task, truth, participants=PARTICIPANTS, blocks=BLOCKS, seed=seed)
+    trials = simulate_participants(
+        task, truth, participants=PARTICIPANTS, blocks=BLOCKS, learning_time=LEARNING_TIME, seed=seed
+    )
     people = analyse_people(report, trials, task, networks, seed=seed)
     report.say(
         f"The study's own data are not public. This cohort was simulated by a linear network of initial variance "
-        f"{COHORT_VARIANCE:g}, with a learning time of {BLOCKS / 3:.3g} blocks."
+        f"{COHORT_VARIANCE:g}, with a learning time of {LEARNING_TIME:.3g} blocks."
     )
     people = people.rename_vars(mode_strength="group_mode_strength")
     result = xr.merge([networks, task_svd(task), people], compat="override", join="outer")

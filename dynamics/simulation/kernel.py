@@ -72,7 +72,9 @@ def _train(
     code = tile_code(work)
     if helping:
         work_on(code, work, table, chunks, board, True)
-    for first in range(0, 0 if helping else len(state), lanes):
+        swap_float_mode(mode)
+        return
+    for first in range(0, len(state), lanes):
         used = min(lanes, len(state) - first)
         for place in range(len(state_index)):
             for lane in range(lanes):

@@ -94,7 +94,7 @@ class Training:
         firsts = range(0, self.recording.runs, self.group)
         workers, remaining = min(self.threads, len(firsts)), iter(firsts)
         largest = self.shape.batch * max(map(math.prod, pairwise(self.shape.sizes)))
-        self.helpers = max(0, min(self.threads // workers - 1, largest // TEAM_FROM))
+        self.helpers = min(self.threads // workers - 1, largest // TEAM_FROM)
 
         def work() -> None:
             own, descent = self.examples.task, self.descent
