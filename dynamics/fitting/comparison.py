@@ -114,7 +114,6 @@ def compare(
     all_families = not isinstance(learners, Mapping) and set(names) == set(FAMILIES)
     stages, verdict = "undecided" if all_families else None, _winner(best, tied)
     if observed.stagnant:
-        ranking["tied"][:], ranking["distinct"][:] = True, False
         verdict = "The participants do not reliably improve over the blocks, so no learner can be preferred."
     elif all_families:
         stages, reason = _stages(tied, task)
@@ -167,7 +166,7 @@ def rank_learners(data: Observations, learners: dict[str, Learner], resamples: i
     # However steady, a total of under two units of log-likelihood is no evidence.
     margin = np.maximum(margin, 4 * dispersion / size * (1 - np.eye(len(error))))
     mean, best = gaps.mean(axis=-1), int(error.mean(axis=1).argmin())
-    distinct = np.abs(mean) > margin
+    distinct = (np.abs(mean) > margin) & (not data.stagnant)
     return xr.Dataset(
         {
             "error": ("learner", error.mean(axis=1)),

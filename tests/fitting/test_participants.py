@@ -48,3 +48,19 @@ def test_a_relu_network_that_is_too_narrow_for_its_task_can_still_answer(data):
     task = dy.Task(task.inputs[known := task.targets.any(axis=1)], task.targets[known])
     accuracy = dy.accuracy(dy.simulate_participants(task, "relu", participants=4), task).mean("participant")
     assert accuracy[-1] > 3 * accuracy[0]
+
+
+def test_power_counts_what_compare_says_even_of_cohorts_that_barely_improve(monkeypatch):
+    task, pair, verdicts = dy.tasks.hierarchy(), ["linear", "shallow"], []
+
+    def simulate_and_compare(*arguments, seed, **settings):
+        trials = dy.simulate_participants(*arguments, seed=seed, **settings)
+        verdicts.append(dy.compare(trials, task, learners=pair, resamples=60, seed=seed))
+        return trials
+
+    monkeypatch.setattr("dynamics.fitting.planning.simulate_participants", simulate_and_compare)
+    plan = dy.power(task, pair, participants=5, blocks=4, cohorts=6)
+    linear = verdicts[::2]
+    assert any("do not reliably improve" in found.attrs["verdict"] for found in linear)
+    wins = [found["tied"].values.tolist() == [True, False] for found in linear]
+    assert plan["power"].sel(learner="linear").item() == pytest.approx(sum(wins) / 6)
