@@ -1,5 +1,4 @@
 from . import plot as plot
-from . import presets as presets
 from . import tasks as tasks
 from . import theory as theory
 from . import vision as vision
@@ -22,19 +21,20 @@ from .human.scores import response_matrices as response_matrices
 from .human.spectrum import group_modes as group_modes
 from .human.spectrum import response_svd as response_svd
 from .human.trials import read_trials as read_trials
-from .modes import mode_strength as mode_strength
-from .modes import task_svd as task_svd
-from .network import Network as Network
+from .networks.network import Network as Network
 from .simulation.descent import simulate as simulate
-from .stats.population import bias_accuracy_correlation as bias_accuracy_correlation
-from .stats.population import bias_emergence as bias_emergence
-from .stats.population import bias_fluctuation as bias_fluctuation
-from .stats.population import bias_inheritance as bias_inheritance
-from .stats.population import bias_windows as bias_windows
-from .stats.population_selection import select_for_bias as select_for_bias
-from .sweeps import sweep as sweep
+from .simulation.sweeps import sweep as sweep
+from .studies import presets as presets
+from .tasks.modes import mode_strength as mode_strength
+from .tasks.modes import task_svd as task_svd
 from .tasks.reading import read_task as read_task
 from .tasks.task import Task as Task
 from .theory.prediction import predict as predict
+from .vision.analysis.seeds import bias_accuracy_correlation as bias_accuracy_correlation
+from .vision.analysis.seeds import bias_emergence as bias_emergence
+from .vision.analysis.seeds import bias_fluctuation as bias_fluctuation
+from .vision.analysis.seeds import bias_inheritance as bias_inheritance
+from .vision.analysis.seeds import bias_windows as bias_windows
+from .vision.analysis.selection import select_for_bias as select_for_bias
 
 __version__: str

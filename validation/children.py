@@ -16,7 +16,7 @@ import pandas as pd
 
 import dynamics as dy
 from dynamics.core.schema import result
-from dynamics.core.tables import numbers, read_table
+from dynamics.files.tables import numbers, read_table
 from dynamics.plot.style import colour, panels
 from dynamics.report.page import Report, check_out, write
 

@@ -16,9 +16,9 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from dynamics.vision.devices import choose_device, has_bfloat16
-from dynamics.vision.networks.four_layers import four_layers
-from dynamics.vision.networks.matching import MatchingNet
+from dynamics.vision.models.devices import choose_device, has_bfloat16
+from dynamics.vision.models.four_layers import four_layers
+from dynamics.vision.models.matching import MatchingNet
 from dynamics.vision.training.augment import warp
 from dynamics.vision.training.episodes import EpisodeSampler, episode_accuracy, episode_loss
 from dynamics.vision.training.sources import find_images

@@ -17,7 +17,7 @@ from scipy import stats
 import dynamics as dy
 from dynamics import vision
 from dynamics.plot.style import panels
-from dynamics.stats.population import in_window
+from dynamics.vision.analysis.seeds import in_window
 
 RECIPES = {"with": "tiny_imagenet.toml", "without": "tiny_imagenet_plain.toml"}
 

@@ -60,9 +60,9 @@ def curves(
 ) -> None:
     """Predict and simulate how each mode of a task is learned."""
     from dynamics.core.checks import whole
-    from dynamics.modes import task_modes
-    from dynamics.network import Network
+    from dynamics.networks.network import Network
     from dynamics.report.page import check_out, write
+    from dynamics.tasks.modes import task_modes
     from dynamics.tasks.naming import named
 
     check_out(out, overwrite)

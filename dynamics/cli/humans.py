@@ -78,7 +78,7 @@ def humans(
     """Analyse an experiment: accuracy, ANOVA, SVD by block, and the network that fits it."""
     from dynamics.human.published import holds_group_results, read_matrices
     from dynamics.human.trials import read_trials
-    from dynamics.network import Network
+    from dynamics.networks.network import Network
     from dynamics.report.humans import analyse_people
     from dynamics.report.page import Report, check_out, write
     from dynamics.tasks.naming import named

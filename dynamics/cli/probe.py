@@ -63,9 +63,11 @@ def probe(
 
     check_out(out, overwrite)
     from dynamics import vision
+
+    vision.require_extra()
     from dynamics.report import probe as sections
-    from dynamics.vision.conflict import holds_cue_conflict
-    from dynamics.vision.images import image_files
+    from dynamics.vision.probing.conflict import holds_cue_conflict
+    from dynamics.vision.stimuli.images import image_files
 
     if triples is None and (cues or pattern):
         raise InputError("--cues and --pattern describe your own triples, and none were given.")

@@ -46,10 +46,12 @@ def train(
 ) -> None:
     """Train a population of vision networks and watch their shape bias emerge. Run it again to resume."""
     from dynamics import vision
+
+    vision.require_extra()
     from dynamics.core.checks import number, one_of
     from dynamics.report.page import check_out, write
     from dynamics.report.train import add_selection, train_report
-    from dynamics.stats.population_selection import select_for_bias
+    from dynamics.vision.analysis.selection import select_for_bias
     from dynamics.vision.training.hardware import leads
     from dynamics.vision.training.study import Study
 

@@ -15,7 +15,7 @@ import xarray as xr
 from dynamics import __version__
 
 from .errors import CellError, InputError, listing
-from .files import PathLike, safe_name
+from .paths import PathLike, safe_name
 from .progress import progress
 from .storage import load, save
 

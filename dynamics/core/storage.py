@@ -10,7 +10,7 @@ import psutil
 import xarray as xr
 
 from .errors import InputError
-from .files import PathLike, atomic_path, existing_file
+from .paths import PathLike, atomic_path, existing_file
 from .schema import FORMAT_VERSION
 
 # The attribute that holds, as JSON, what netCDF cannot say itself.

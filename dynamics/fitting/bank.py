@@ -14,8 +14,8 @@ from scipy.interpolate import CubicSpline
 
 from dynamics.core.errors import InputError
 from dynamics.core.progress import progress
-from dynamics.initialisation import initial_weights
-from dynamics.network import Network, check_network
+from dynamics.networks.initialisation import initial_weights
+from dynamics.networks.network import Network, check_network
 from dynamics.tasks.task import Task
 
 from .choice import choice_shares

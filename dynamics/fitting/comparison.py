@@ -12,9 +12,9 @@ from dynamics.core.checks import one_of
 from dynamics.core.errors import InputError, listing
 from dynamics.core.progress import progress
 from dynamics.core.schema import result
-from dynamics.modes import task_modes
-from dynamics.network import Network, check_network
+from dynamics.networks.network import Network, check_network
 from dynamics.stats.resampling import CONFIDENCE, bootstrap_weights
+from dynamics.tasks.modes import task_modes
 from dynamics.tasks.task import Task
 
 from .bank import LADDER, make_bank

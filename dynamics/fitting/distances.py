@@ -6,7 +6,7 @@ import xarray as xr
 from dynamics.core.checks import whole
 from dynamics.core.errors import InputError, listing
 from dynamics.core.schema import result
-from dynamics.modes import in_order
+from dynamics.tasks.modes import in_order
 
 RECORDS_PER_BLOCK = 4
 

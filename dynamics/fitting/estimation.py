@@ -9,9 +9,9 @@ import xarray as xr
 from dynamics.core.checks import number, whole
 from dynamics.core.progress import progress
 from dynamics.core.schema import result
-from dynamics.modes import mode_strength, task_modes
-from dynamics.network import Network
+from dynamics.networks.network import Network
 from dynamics.stats.resampling import bootstrap_weights, percentile_interval
+from dynamics.tasks.modes import mode_strength, task_modes
 from dynamics.tasks.task import Task
 
 from .bank import make_bank

@@ -16,7 +16,7 @@ from dynamics.human.cells import matcher
 from dynamics.human.published import matrices_or_spectrum, read_matrices
 from dynamics.human.scores import accuracy, level_masks, response_matrices
 from dynamics.human.trials import as_trials
-from dynamics.modes import in_order
+from dynamics.tasks.modes import in_order
 from dynamics.tasks.task import Task, check_task
 
 READOUTS = ("choice", "raw")

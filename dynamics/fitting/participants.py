@@ -11,13 +11,13 @@ import xarray as xr
 
 from dynamics.core.checks import fits_in_memory, number, whole
 from dynamics.core.errors import InputError
-from dynamics.core.files import PathLike, refuse_existing
-from dynamics.core.tables import write_csv
+from dynamics.core.paths import PathLike, refuse_existing
+from dynamics.files.tables import write_csv
 from dynamics.human.cells import parse_choices
 from dynamics.human.trials import SIMULATED
-from dynamics.initialisation import initial_weights
-from dynamics.modes import in_order
-from dynamics.network import Network, check_network
+from dynamics.networks.initialisation import initial_weights
+from dynamics.networks.network import Network, check_network
+from dynamics.tasks.modes import in_order
 from dynamics.tasks.task import Task, check_task
 
 from .bank import make_bank

@@ -9,11 +9,11 @@ import xarray as xr
 from dynamics.core.checks import number, one_of, whole
 from dynamics.core.errors import InputError
 from dynamics.core.executors import run_cells
-from dynamics.core.files import PathLike
+from dynamics.core.paths import PathLike
 from dynamics.core.schema import result
 from dynamics.human.effects import anova
 from dynamics.human.scores import accuracy_of, response_matrices
-from dynamics.network import Network
+from dynamics.networks.network import Network
 from dynamics.tasks.task import Task, check_task
 
 from .comparison import Learner, named_learners, rank_learners

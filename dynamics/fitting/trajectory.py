@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamics.modes import task_modes
-from dynamics.network import Network, Weights
+from dynamics.networks.network import Network, Weights
+from dynamics.networks.stability import curvature_bound
 from dynamics.simulation.descent import simulate
-from dynamics.stability import curvature_bound
+from dynamics.tasks.modes import task_modes
 from dynamics.tasks.task import Task
 
 EPOCHS_PER_STAGE = 256

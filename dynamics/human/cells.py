@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dynamics.core.errors import InputError
-from dynamics.core.tables import numbers
+from dynamics.files.tables import numbers
 
 # How R, pandas, PsychoPy, jsPsych and Excel write "nothing here". Names are never read through this.
 BLANKS = frozenset({"", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", "undefined"})

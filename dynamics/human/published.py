@@ -11,11 +11,11 @@ import pandas as pd
 import xarray as xr
 
 from dynamics.core.errors import InputError, listing
-from dynamics.core.files import PathLike, check_archive, existing_file
-from dynamics.core.grids import MAX_TABLE_BYTES, name_key
+from dynamics.core.paths import PathLike, check_archive, existing_file
 from dynamics.core.storage import load
-from dynamics.core.tables import find_column, numbers, read_table
-from dynamics.modes import in_order
+from dynamics.files.grids import MAX_TABLE_BYTES, name_key
+from dynamics.files.tables import find_column, numbers, read_table
+from dynamics.tasks.modes import in_order
 from dynamics.tasks.task import Task, check_task
 
 from .cells import each_distinct, matcher, ordered_blocks

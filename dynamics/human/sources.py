@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from dynamics.core.errors import InputError, listing
-from dynamics.core.grids import WORKBOOKS, name_key
-from dynamics.core.tables import find_column, read_table
+from dynamics.files.grids import WORKBOOKS, name_key
+from dynamics.files.tables import find_column, read_table
 
 from .cells import each_distinct, natural_key, without_point
 

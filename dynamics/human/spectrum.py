@@ -5,8 +5,8 @@ import xarray as xr
 
 from dynamics.core.errors import InputError, listing
 from dynamics.core.schema import result
-from dynamics.modes import in_order, task_modes
 from dynamics.stats.resampling import bootstrap_weights, percentile_interval
+from dynamics.tasks.modes import in_order, task_modes
 from dynamics.tasks.task import Task, check_task
 
 _CHUNK = 2**22  # float64 values in one temporary

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from dynamics.core.errors import InputError, listing
-from dynamics.core.files import PathLike
-from dynamics.core.grids import name_key
+from dynamics.core.paths import PathLike
 from dynamics.core.progress import progress
-from dynamics.core.tables import find_column, first_spellings, numbers
+from dynamics.files.grids import name_key
+from dynamics.files.tables import find_column, first_spellings, numbers
 from dynamics.tasks.task import Task, check_task
 
 from .cells import BLANKS, each_distinct, is_blank, ordered_blocks, parse_choices, without_point

@@ -10,7 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 
-from dynamics.modes import task_svd
+from dynamics.tasks.modes import task_svd
 from dynamics.tasks.task import Task
 
 from .inputs import over_time

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from dynamics.core.checks import one_of
 from dynamics.plot.style import axes, colour, literal
-from dynamics.stats.population import WINDOWS, comparable, in_window, matched_pairs, variable
+from dynamics.vision.analysis.seeds import WINDOWS, comparable, in_window, matched_pairs, variable
 
 _BIAS_RANGE = (-0.03, 1.03)
 

@@ -15,7 +15,7 @@ from .probe import each_model, main_layer
 from .style import colour, literal, panels
 
 if TYPE_CHECKING:
-    from dynamics.vision.triples import Triples
+    from dynamics.vision.stimuli.triples import Triples
 
 _SIDE, _GAP, _CAPTION, _COLUMNS = 72, 24, 26, 5  # pixels
 

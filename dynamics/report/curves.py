@@ -10,11 +10,11 @@ from dynamics import plot
 from dynamics.core.checks import whole
 from dynamics.core.errors import InputError
 from dynamics.core.schema import stamp
-from dynamics.modes import task_modes, task_svd
-from dynamics.network import Network
-from dynamics.records import DEFAULT
+from dynamics.networks.network import Network
+from dynamics.networks.records import DEFAULT
 from dynamics.simulation.descent import simulate
-from dynamics.simulation.horizon import horizon, smooth_learning_rate
+from dynamics.studies.horizon import horizon, smooth_learning_rate
+from dynamics.tasks.modes import task_modes, task_svd
 from dynamics.tasks.task import Task
 from dynamics.theory.prediction import predict
 

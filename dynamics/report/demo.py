@@ -4,11 +4,12 @@ from typing import Any
 
 import xarray as xr
 
-from dynamics import plot, presets
+from dynamics import plot
 from dynamics.core.schema import stamp
 from dynamics.fitting.participants import simulate_participants
-from dynamics.modes import task_svd
 from dynamics.plot.style import panels
+from dynamics.studies import presets
+from dynamics.tasks.modes import task_svd
 from dynamics.tasks.structures import hierarchy
 from dynamics.theory.prediction import predict
 

@@ -17,7 +17,7 @@ from dynamics.human.effects import anova
 from dynamics.human.scores import accuracy, accuracy_of, group_accuracy, response_matrices
 from dynamics.human.spectrum import group_matrices, group_modes, response_svd
 from dynamics.human.trials import SIMULATED
-from dynamics.network import Network
+from dynamics.networks.network import Network
 from dynamics.plot.style import GREY, literal
 from dynamics.tasks.task import Task
 

@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from dynamics import plot, presets
+from dynamics import plot
 from dynamics.core.errors import InputError, listing
 from dynamics.fitting.bank import check_size
 from dynamics.fitting.comparison import compare
 from dynamics.fitting.distances import distance
 from dynamics.fitting.estimation import fit
 from dynamics.human.scores import accuracy_of
-from dynamics.initialisation import initial_weights
-from dynamics.modes import task_modes
-from dynamics.network import Network
+from dynamics.networks.initialisation import initial_weights
+from dynamics.networks.network import Network
+from dynamics.networks.stability import safe_learning_rate
 from dynamics.plot.style import literal, panels
-from dynamics.stability import safe_learning_rate
-from dynamics.sweeps import sweep
+from dynamics.simulation.sweeps import sweep
+from dynamics.studies import presets
+from dynamics.tasks.modes import task_modes
 from dynamics.tasks.structures import hierarchy
 from dynamics.tasks.task import Task
 

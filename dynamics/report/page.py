@@ -17,10 +17,10 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from dynamics.core.errors import InputError
-from dynamics.core.files import PathLike, refuse_existing, safe_name
+from dynamics.core.paths import PathLike, refuse_existing, safe_name
 from dynamics.core.schema import stamp
 from dynamics.core.storage import save
-from dynamics.core.tables import write_csv
+from dynamics.files.tables import write_csv
 
 RESULT, PAGE = "result.nc", "report.html"
 DPI = 150

@@ -20,7 +20,7 @@ from dynamics.plot.style import panels
 from .page import Report
 
 if TYPE_CHECKING:
-    from dynamics.vision.triples import Triples
+    from dynamics.vision.stimuli.triples import Triples
 
 _PREPARATION = ("input_size", "mean", "std", "resize", "crop")
 

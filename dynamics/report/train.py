@@ -11,7 +11,7 @@ from dynamics.plot import population as draw
 from dynamics.plot.style import panels
 from dynamics.report.page import Report
 from dynamics.report.tables import tidy
-from dynamics.stats import population as stats
+from dynamics.vision.analysis import seeds as stats
 
 
 def train_report(result: xr.Dataset) -> Report:

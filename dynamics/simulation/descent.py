@@ -10,10 +10,10 @@ import xarray as xr
 from dynamics.core.checks import one_of, whole
 from dynamics.core.errors import DivergenceError, listing
 from dynamics.core.progress import progress
-from dynamics.initialisation import initial_weights
-from dynamics.network import Network
-from dynamics.records import Recording
-from dynamics.stability import round_down, safe_learning_rate
+from dynamics.networks.initialisation import initial_weights
+from dynamics.networks.network import Network
+from dynamics.networks.records import Recording
+from dynamics.networks.stability import round_down, safe_learning_rate
 from dynamics.tasks.task import Task
 
 from .settings import Descent

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynamics.network import Weights
+from dynamics.networks.network import Weights
 from dynamics.tasks.task import Task
 
 

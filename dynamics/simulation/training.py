@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from dynamics.initialisation import initial_weights
-from dynamics.network import Weights
-from dynamics.records import FROM_OUTPUT, Recording, activities
+from dynamics.networks.initialisation import initial_weights
+from dynamics.networks.network import Weights
+from dynamics.networks.records import FROM_OUTPUT, Recording, activities
 
-from . import team
-from .backprop import Shape, factor_values
-from .kernel import kernel
-from .program import best_program
+from .engine import team
+from .engine.backprop import Shape, factor_values
+from .engine.kernel import kernel
+from .engine.program import best_program
 from .reductions import Examples, fewer_examples, narrowed, widened
 from .settings import Descent
 

@@ -8,8 +8,8 @@ import pandas as pd
 
 from dynamics.core.checks import fits_in_memory
 from dynamics.core.errors import InputError, listing
-from dynamics.core.grids import name_key
-from dynamics.core.tables import find_column, first_spellings, numbers
+from dynamics.files.grids import name_key
+from dynamics.files.tables import find_column, first_spellings, numbers
 
 FEATURE_COLUMNS = ("feature", "attribute", "property", "variable")
 VALUE_COLUMNS = ("value", "rating", "target")

@@ -9,8 +9,8 @@ import pandas as pd
 
 from dynamics.core.checks import number, one_of
 from dynamics.core.errors import InputError
-from dynamics.core.files import PathLike
-from dynamics.core.tables import find_column, read_table
+from dynamics.core.paths import PathLike
+from dynamics.files.tables import find_column, read_table
 
 from .layouts import from_long, from_wide, looks_long, name_columns, without_row_numbers
 from .task import Task

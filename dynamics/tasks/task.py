@@ -11,7 +11,7 @@ import pandas as pd
 
 from dynamics.core.checks import finite_array, fits_in_memory
 from dynamics.core.errors import InputError, listing
-from dynamics.core.tables import first_spellings
+from dynamics.files.tables import first_spellings
 
 Level = int | str
 

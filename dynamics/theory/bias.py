@@ -10,7 +10,7 @@ from scipy.special import fdtr, ndtr
 from dynamics.core.checks import finite_array, fits_in_memory, number, whole
 from dynamics.core.errors import InputError
 from dynamics.core.schema import epoch_grid, result
-from dynamics.network import Network
+from dynamics.networks.network import Network
 from dynamics.tasks.task import Task
 from dynamics.tasks.two_cues import CUES, cue_pair, shape_colour
 

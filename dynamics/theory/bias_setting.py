@@ -14,7 +14,7 @@ from scipy.special import ndtr, owens_t
 
 from dynamics.core.checks import number
 from dynamics.core.errors import InputError
-from dynamics.network import Network, check_network
+from dynamics.networks.network import Network, check_network
 from dynamics.tasks.task import Task
 from dynamics.tasks.two_cues import shape_colour
 

@@ -10,10 +10,10 @@ import xarray as xr
 from dynamics.core.checks import number, one_of, whole
 from dynamics.core.errors import InputError
 from dynamics.core.progress import progress
-from dynamics.initialisation import initial_weights
-from dynamics.modes import task_modes
-from dynamics.network import Network
-from dynamics.records import DEFAULT, Recording
+from dynamics.networks.initialisation import initial_weights
+from dynamics.networks.network import Network
+from dynamics.networks.records import DEFAULT, Recording
+from dynamics.tasks.modes import task_modes
 from dynamics.tasks.task import Task
 
 from .flow.choice import METHODS, choose_paths

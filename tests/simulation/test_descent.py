@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dynamics as dy
-from dynamics.simulation.kernel import shuffle
+from dynamics.simulation.engine.kernel import shuffle
 
 TREE = dy.tasks.hierarchy()
 

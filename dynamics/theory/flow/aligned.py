@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from dynamics.network import Weights
+from dynamics.networks.network import Weights
 from dynamics.theory.one_mode import balanced_layers, two_layers
 
 from .frame import EXACT, Frame

@@ -4,7 +4,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from dynamics.network import Weights
+from dynamics.networks.network import Weights
 
 from .frame import Frame
 

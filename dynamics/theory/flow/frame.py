@@ -9,8 +9,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from dynamics.modes import task_modes
-from dynamics.network import Weights
+from dynamics.networks.network import Weights
+from dynamics.tasks.modes import task_modes
 from dynamics.tasks.task import Task
 
 # Relative differences this small are rounding: weights this close to aligned or balanced count as such.

@@ -9,7 +9,7 @@ import xarray as xr
 
 from dynamics.core.checks import finite_array
 from dynamics.core.errors import InputError, listing
-from dynamics.network import Network, Weights
+from dynamics.networks.network import Network, Weights
 from dynamics.tasks.task import Task
 
 from .field import Gates

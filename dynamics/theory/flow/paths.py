@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from dynamics.network import Weights
+from dynamics.networks.network import Weights
 from dynamics.tasks.task import Task
 
 from .aligned import Aligned, recognise_aligned

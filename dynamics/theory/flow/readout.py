@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dynamics.modes import Modes
-from dynamics.network import Weights
+from dynamics.networks.network import Weights
+from dynamics.tasks.modes import Modes
 
 from .aligned import Aligned
 from .field import Gates

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dynamics.network import Weights
+from dynamics.networks.network import Weights
 from dynamics.theory import generated
 
 from .frame import Frame

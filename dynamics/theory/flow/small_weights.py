@@ -12,7 +12,7 @@ from functools import lru_cache
 import numpy as np
 
 from dynamics.core.errors import InputError
-from dynamics.network import Weights
+from dynamics.networks.network import Weights
 from dynamics.tasks.task import Task
 from dynamics.theory import generated
 

@@ -12,7 +12,7 @@ no exponent is positive. M fixes the weights up to a rotation of the hidden unit
 
 import numpy as np
 
-from dynamics.network import Weights
+from dynamics.networks.network import Weights
 from dynamics.theory import generated
 
 from .frame import EXACT, Frame

@@ -9,7 +9,7 @@ import xarray as xr
 from dynamics.core.checks import finite_array, whole
 from dynamics.core.errors import InputError, listing
 from dynamics.core.schema import result
-from dynamics.modes import task_modes
+from dynamics.tasks.modes import task_modes
 from dynamics.tasks.task import Task, check_task
 from dynamics.theory import generated
 

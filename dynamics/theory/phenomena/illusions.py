@@ -5,7 +5,7 @@ import xarray as xr
 
 from dynamics.core.checks import whole
 from dynamics.core.schema import result as new_result
-from dynamics.modes import in_order, task_modes
+from dynamics.tasks.modes import in_order, task_modes
 from dynamics.tasks.task import Task
 
 from .recorded import recorded

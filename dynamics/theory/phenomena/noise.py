@@ -8,8 +8,8 @@ import xarray as xr
 from dynamics.core.checks import finite_array, fits_in_memory, number, whole
 from dynamics.core.errors import InputError
 from dynamics.core.schema import epoch_grid, result
-from dynamics.modes import task_modes
-from dynamics.network import Network, check_network
+from dynamics.networks.network import Network, check_network
+from dynamics.tasks.modes import task_modes
 from dynamics.tasks.task import Task
 from dynamics.theory import generated
 from dynamics.theory.one_mode import learning_time, mode_curve

@@ -9,10 +9,10 @@ import xarray as xr
 from dynamics.core.checks import finite_array, number
 from dynamics.core.errors import InputError
 from dynamics.core.schema import result
-from dynamics.initialisation import initial_weights
-from dynamics.modes import task_modes
-from dynamics.network import Network, Weights, check_network
-from dynamics.stability import curvature_bound
+from dynamics.networks.initialisation import initial_weights
+from dynamics.networks.network import Network, Weights, check_network
+from dynamics.networks.stability import curvature_bound
+from dynamics.tasks.modes import task_modes
 from dynamics.tasks.task import Task
 from dynamics.theory.flow.choice import choose_paths
 from dynamics.theory.flow.field import Field

@@ -10,9 +10,9 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from dynamics.core.errors import InputError
-from dynamics.core.files import PathLike, atomic_path
-from dynamics.vision.networks.architectures import build
-from dynamics.vision.networks.matching import MatchingNet
+from dynamics.core.paths import PathLike, atomic_path
+from dynamics.vision.models.architectures import build
+from dynamics.vision.models.matching import MatchingNet
 from dynamics.vision.training.hardware import private_stream
 from dynamics.vision.training.recipe import Model
 

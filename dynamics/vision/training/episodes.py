@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from dynamics.stats.resampling import draw_distinct
-from dynamics.vision.networks.matching import MatchingNet
+from dynamics.vision.models.matching import MatchingNet
 
 
 class Episodes(NamedTuple):

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dynamics.vision.margins import quick_margins
-from dynamics.vision.networks.matching import MatchingNet
+from dynamics.vision.models.matching import MatchingNet
+from dynamics.vision.probing.margins import quick_margins
 from dynamics.vision.training.augment import normalise
 from dynamics.vision.training.episodes import Episodes, EpisodeSampler, episode_accuracy
 from dynamics.vision.training.hardware import Place

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import distributed
 
-from dynamics.vision.devices import choose_device, has_bfloat16
+from dynamics.vision.models.devices import choose_device, has_bfloat16
 
 # torch draws initial weights and dropout masks from one generator, which seeds in threads must share.
 _GENERATOR = threading.RLock()

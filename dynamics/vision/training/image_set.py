@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dynamics.core.files import atomic_path
+from dynamics.core.paths import atomic_path
 from dynamics.core.progress import progress
 from dynamics.vision.training.sources import ImageFile
 

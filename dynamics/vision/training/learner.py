@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.parallel import DistributedDataParallel
 
-from dynamics.vision.networks.architectures import build
+from dynamics.vision.models.architectures import build
 from dynamics.vision.training.checkpoints import read_tensors, write_tensors
 from dynamics.vision.training.hardware import Place, private_stream
 from dynamics.vision.training.image_set import TRAINING, ImageSet

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dynamics.vision.networks.matching import MatchingNet
+from dynamics.vision.models.matching import MatchingNet
 from dynamics.vision.training.checkpoints import load_checkpoint, read_tensors, write_tensors
 from dynamics.vision.training.episodes import EpisodeSampler, episode_loss
 from dynamics.vision.training.examiner import Examiner

@@ -3,9 +3,9 @@
 import numpy as np
 
 from dynamics.core.errors import InputError
-from dynamics.vision.object_shapes import random_shapes
-from dynamics.vision.object_surfaces import BACKGROUNDS, TEXTURES, distinct_colours
-from dynamics.vision.objects import draw_objects
+from dynamics.vision.stimuli.object_shapes import random_shapes
+from dynamics.vision.stimuli.object_surfaces import BACKGROUNDS, TEXTURES, distinct_colours
+from dynamics.vision.stimuli.objects import draw_objects
 from dynamics.vision.training.image_set import HELD_OUT, TRAINING, VALIDATION, ImageSet
 from dynamics.vision.training.recipe import Naming
 

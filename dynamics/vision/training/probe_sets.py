@@ -10,14 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from dynamics.core.errors import InputError
-from dynamics.core.files import PathLike
+from dynamics.core.paths import PathLike
 from dynamics.stats.two_match import choices
-from dynamics.vision.embedding import Embedder
-from dynamics.vision.novel import novel_triples
+from dynamics.vision.probing.embedding import Embedder
+from dynamics.vision.stimuli.novel import novel_triples
+from dynamics.vision.stimuli.triple_files import read_triples
+from dynamics.vision.stimuli.triples import Triples
 from dynamics.vision.training.checkpoints import read_tensors, write_tensors
 from dynamics.vision.training.recipe import NOVEL
-from dynamics.vision.triple_files import read_triples
-from dynamics.vision.triples import Triples
 
 
 @dataclass(frozen=True)

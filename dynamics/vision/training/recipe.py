@@ -9,7 +9,7 @@ from typing import Any
 
 from dynamics.core.checks import number, whole
 from dynamics.core.errors import InputError, listing
-from dynamics.core.files import PathLike, existing_file
+from dynamics.core.paths import PathLike, existing_file
 from dynamics.stats.two_match import DISTANCES
 from dynamics.vision.training.augment import Augment
 from dynamics.vision.training.settings import Table, choice, numeric_options, setting, several, text

@@ -5,7 +5,7 @@ from dataclasses import asdict
 import numpy as np
 import xarray as xr
 
-from dynamics.core.files import PathLike
+from dynamics.core.paths import PathLike
 from dynamics.core.schema import stamp
 from dynamics.vision.training.checkpoints import read_tensors
 from dynamics.vision.training.probe_sets import bias_by_set

@@ -14,8 +14,8 @@ from typing import NamedTuple
 from torch import Tensor
 
 from dynamics.core.errors import InputError, listing
-from dynamics.core.files import check_archive
-from dynamics.vision.images import decode, is_image
+from dynamics.core.paths import check_archive
+from dynamics.vision.stimuli.images import decode, is_image
 
 MAX_MEMBER_BYTES = 200 * 10**6
 

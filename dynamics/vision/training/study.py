@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dynamics.core.errors import InputError, listing
-from dynamics.core.files import PathLike, atomic_path
+from dynamics.core.paths import PathLike, atomic_path
 from dynamics.vision.training.recipe import Recipe, read_recipe
 
 # These may differ between attempts, since the images and triples are compared by content.

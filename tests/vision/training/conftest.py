@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 from dynamics import vision
-from dynamics.vision.object_shapes import random_shapes
-from dynamics.vision.object_surfaces import distinct_colours
-from dynamics.vision.objects import draw_objects
+from dynamics.vision.stimuli.object_shapes import random_shapes
+from dynamics.vision.stimuli.object_surfaces import distinct_colours
+from dynamics.vision.stimuli.objects import draw_objects
 
 
 def dotted(table, prefix=""):

@@ -1,0 +1,1 @@
+"""What learns: architectures, initial weights, and what is recorded of them."""

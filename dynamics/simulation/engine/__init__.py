@@ -1,0 +1,1 @@
+"""The compiled training loop: tiles and threads on plain arrays."""

@@ -1,0 +1,1 @@
+"""Statistics of probes and of trained populations. They need no torch."""

@@ -1,0 +1,1 @@
+"""Loading a user's model, and the networks that the package trains."""

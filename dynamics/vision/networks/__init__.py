@@ -1,1 +1,0 @@
-"""Networks that we train. They know nothing of files, devices or loops."""

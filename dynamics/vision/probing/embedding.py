@@ -1,0 +1,151 @@
+"""Run a model over many images, as fast as the hardware allows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import chain
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dynamics.core.checks import one_of, whole
+from dynamics.core.errors import InputError
+from dynamics.vision.models import fusion
+from dynamics.vision.models.devices import choose_device, has_bfloat16
+from dynamics.vision.models.hooks import Taps, evaluating
+from dynamics.vision.models.loading import Preprocessing
+from dynamics.vision.models.scratch import scratch_array
+
+Features = dict[str, np.ndarray]
+
+PRECISIONS = ("auto", "float32")
+# Below these, preparing a faster path takes longer than it saves.
+_FEWEST_WEIGHTS, _FEWEST_TO_FUSE, _FEWEST_FOR_BFLOAT16 = 100_000, 16, 40
+# Pixels in a batch. On a CPU a layer's output should still be in the cache when the next one reads it.
+_PIXELS_PER_THREAD, _PIXELS_ON_GPU = 300_000, 6_000_000
+
+
+class Embedder:
+    """Gives layers of `model` for images out of `pixels`, uint8 (image, 3, height, width).
+
+    The model is only borrowed: other formats and devices get converted copies of its tensors.
+    `screens` says whether a first pass in bfloat16 is allowed, possible and worth while.
+    """
+
+    def __init__(
+        self,
+        model: nn.Module,
+        pixels: Tensor,
+        layers: Sequence[str],
+        precision: str = "float32",
+        device: str | torch.device | None = None,
+        batch_size: int | None = None,
+    ) -> None:
+        one_of("precision", precision, PRECISIONS)
+        self.taps, self.pixels, self.prepare = Taps(model, layers), pixels, Preprocessing.of(model)
+        self.device = choose_device(device)
+        budget = (
+            _PIXELS_ON_GPU if self.device.type == "cuda" else _PIXELS_PER_THREAD * torch.get_num_threads()
+        )
+        usual = min(max(round(budget / pixels[0, 0].numel()), 1), 256)
+        self.batch_size = usual if batch_size is None else whole("batch_size", batch_size)
+        self.bytes_per_image = 0  # of all the layers, known after the first call
+        self._tensors: dict[torch.dtype, dict[str, Tensor]] = {}
+        self._samples: dict[torch.dtype, tuple[np.ndarray, Features]] = {}
+        self._chains: list[fusion.Chain | None] = []
+
+        # A caller's hooks must see real values, and only for the images asked about.
+        hooked = any(module._forward_hooks or module._forward_pre_hooks for module in model.modules())
+        large = sum(weight.numel() for weight in model.parameters()) >= _FEWEST_WEIGHTS
+        self.tuned = large and not hooked and not isinstance(model, torch.jit.ScriptModule)
+        self.screens = precision == "auto" and self.tuned and len(pixels) >= _FEWEST_FOR_BFLOAT16
+        self.screens = self.screens and has_bfloat16(self.device)
+        self._to_watch = self.tuned and self.device.type == "cpu" and len(pixels) >= _FEWEST_TO_FUSE
+
+    def __call__(
+        self, images: np.ndarray, dtype: torch.dtype = torch.float32, advance: Callable | None = None
+    ) -> Features:
+        """Float32 (image, unit) arrays by layer, for positions in `pixels`, computed in `dtype`."""
+        features: Features = {}
+
+        def place(positions: np.ndarray, layers: Features) -> None:
+            for layer, rows in layers.items():
+                if layer not in features:
+                    what = f"Layer {layer!r} of {len(images):,} images"
+                    features[layer] = scratch_array((len(images), rows.shape[1]), np.float32, what)
+                features[layer][positions] = rows
+            if advance:
+                advance(len(positions))
+
+        sample, known = self._samples.get(dtype, (np.empty(0, int), {}))
+        old = np.isin(images, sample)
+        if old.any():
+            rows = np.searchsorted(sample, images[old])
+            place(np.flatnonzero(old), {layer: values[rows] for layer, values in known.items()})
+        new = np.flatnonzero(~old)
+        with self._borrowed():
+            for start in range(0, len(new), self.batch_size):
+                positions = new[start : start + self.batch_size]
+                found = self._batch(self.pixels[torch.from_numpy(images[positions])], dtype)
+                place(positions, {layer: values.cpu().numpy() for layer, values in found.items()})
+        self.bytes_per_image = sum(values[0].nbytes for values in features.values())
+        return features
+
+    def sample(self, images: np.ndarray, dtype: torch.dtype) -> Features:
+        """The layers of a few `images` in ascending order, which are kept so that none is embedded again."""
+        self._samples[dtype] = images, self(images, dtype)
+        return self._samples[dtype][1]
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[None]:
+        with evaluating(self.taps.model), torch.no_grad(), ExitStack() as settings:
+            settings.enter_context(torch.autocast(self.device.type, enabled=False))
+            if self.device.type == "cuda":  # float32 convolutions would otherwise keep only 10 bits
+                settings.enter_context(torch.backends.cudnn.flags(enabled=True, allow_tf32=False))
+            yield
+
+    def _batch(self, pixels: Tensor, dtype: torch.dtype) -> dict[str, Tensor]:
+        images = self.prepare(pixels.to(self.device))
+        if self.tuned:
+            try:
+                return self._tuned(images.contiguous(memory_format=torch.channels_last), dtype)
+            except (RuntimeError, TypeError):  # some models need their usual memory layout, or float32
+                self.tuned, self.screens = dtype != torch.float32, False
+                return self._batch(pixels, torch.float32)
+        try:
+            return self._run(images.contiguous(), torch.float32)
+        except (RuntimeError, AssertionError) as error:
+            raise InputError(
+                f"The model failed on images of shape {tuple(images.shape)}: {error} "
+                "If it takes another size, give size= to vision.load (--size)."
+            ) from error
+
+    def _tuned(self, images: Tensor, dtype: torch.dtype) -> dict[str, Tensor]:
+        if self._to_watch and fusion.AVAILABLE:
+            self._to_watch = False
+            constants = [
+                *self.taps.parameters(),
+                *self.taps.buffers(),
+                *self._converted(torch.float32).values(),
+            ]
+            with fusion.Watch() as watch:
+                self._run(images[:1], torch.float32)
+            self._chains = watch.chains(constants)
+        self._converted(dtype)
+        with fusion.Fuse(self._chains):
+            return self._run(images.to(dtype), dtype)
+
+    def _run(self, images: Tensor, dtype: torch.dtype) -> dict[str, Tensor]:
+        tensors = self._converted(dtype)
+        return torch.func.functional_call(self.taps, tensors, (images,)) if tensors else self.taps(images)
+
+    def _converted(self, dtype: torch.dtype) -> dict[str, Tensor]:
+        """The model's tensors that are not already in this format and on this device."""
+        if dtype not in self._tensors:
+            self._tensors[dtype] = {
+                name: moved
+                for name, tensor in chain(self.taps.named_parameters(), self.taps.named_buffers())
+                if (moved := tensor.to(self.device, dtype if tensor.is_floating_point() else None))
+                is not tensor
+            }
+        return self._tensors[dtype]

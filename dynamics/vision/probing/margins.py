@@ -1,0 +1,124 @@
+"""The margins of triples in a model's layers, with few images' features held at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from dynamics.core.checks import one_of
+from dynamics.stats import two_match
+from dynamics.stats.two_match_interval import linked
+from dynamics.vision.models.hooks import evaluating
+
+from . import close_calls
+from .embedding import Embedder, Features
+
+_ROUND_BYTES, _FIRST_ROUND, _MATCHER_BATCH = 2**27, 48, 512
+
+
+def quick_margins(
+    model: torch.nn.Module,
+    pixels: torch.Tensor,
+    index: np.ndarray,
+    layers: Sequence[str] = ("pooled",),
+    distance: str = "euclidean",
+    device: str | torch.device | None = None,
+) -> np.ndarray:
+    """Float32 margins (layer, triple) for images that are already decoded, as in a training loop."""
+    return triple_margins(Embedder(model, pixels, layers, device=device), np.asarray(index), distance)[0]
+
+
+def triple_margins(
+    embedder: Embedder, index: np.ndarray, distance: str, advance: Callable | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return margins (layer, triple), and which triples' margins come from float32."""
+    one_of("distance", distance, two_match.DISTANCES)
+    model, layers = embedder.taps.model, embedder.taps.layers
+    margins, leads = np.full((2, len(layers), len(index)), np.nan)
+
+    def measure(positions: np.ndarray, dtype: torch.dtype, advance: Callable | None) -> Iterator[np.ndarray]:
+        for part in _rounds(index[positions], embedder):
+            images, local = np.unique(index[positions[part]], return_inverse=True)
+            found = _compare(embedder(images, dtype, advance), local.reshape(-1, 3), distance, model)
+            margins[:, positions[part]], leads[:, positions[part]] = found
+            yield positions[part]
+
+    def in_float32(positions: np.ndarray, advance: Callable | None = None) -> np.ndarray:
+        for _ in measure(positions, torch.float32, advance):
+            pass
+        return leads[:, positions]
+
+    everything = np.arange(len(index))
+    if not embedder.screens or matcher_of(model) is not None:
+        in_float32(everything, advance)
+        return margins, np.ones(len(index), bool)
+
+    room = _slack(embedder, index, distance)
+    seen = close = 0
+    for part in measure(everything, torch.bfloat16, advance):
+        seen += len(np.unique(index[part]))
+        close += len(np.unique(index[part[close_calls.is_close(leads[:, part], room)]]))
+        if close > 0.6 * seen:  # screening then costs more than it saves
+            break
+    exact = close_calls.settle(leads.copy(), room, in_float32)
+    return margins, exact | (not embedder.screens)
+
+
+def matcher_of(model: torch.nn.Module) -> Any:
+    """A Matching Net's head, which compares pooled features in place of a distance; otherwise None."""
+    matcher = getattr(model, "matcher", None)
+    return matcher if hasattr(matcher, "margins") else None
+
+
+def _slack(embedder: Embedder, index: np.ndarray, distance: str) -> np.ndarray:
+    """Measure bfloat16's error on every triple of a few probes and matches from all through the set."""
+    spread = index[np.linspace(0, len(index) - 1, close_calls.SAMPLE).astype(int)]
+    images = np.unique([*spread[np.arange(close_calls.SAMPLE), np.arange(close_calls.SAMPLE) % 3]])
+    triples = np.argwhere(np.ones((len(images),) * 3, bool))
+    triples = triples[(triples[:, 0] != triples[:, 1]) & (triples[:, 0] != triples[:, 2])]
+    triples = triples[triples[:, 1] < triples[:, 2]]
+    if len(images) < close_calls.SAMPLE // 2:
+        return np.full((1, 1), np.inf)
+    exact, rough = (
+        _compare(embedder.sample(images, dtype), triples, distance, None)[1]
+        for dtype in (torch.float32, torch.bfloat16)
+    )
+    return close_calls.slack(exact - rough)
+
+
+def _rounds(index: np.ndarray, embedder: Embedder) -> Iterator[np.ndarray]:
+    """Split triples into rounds that share no image, so that each round's features can be dropped after it."""
+    images, local = np.unique(index, return_inverse=True)
+    local = local.reshape(-1, 3)
+    group = linked(len(images), local[:, 0].repeat(2), local[:, 1:].ravel())
+    order = np.argsort(group[local[:, 0]], kind="stable")
+    images_before, triples_before = (np.r_[0, np.bincount(g).cumsum()] for g in (group, group[local[:, 0]]))
+    start, wanted = 0, _FIRST_ROUND
+    while start < len(images_before) - 1:
+        room = min(wanted, _ROUND_BYTES // embedder.bytes_per_image) if embedder.bytes_per_image else 12
+        stop = max(int(np.searchsorted(images_before, images_before[start] + room, "right")) - 1, start + 1)
+        yield order[triples_before[start] : triples_before[stop]]
+        start, wanted = stop, 8 * wanted
+
+
+def _compare(
+    features: Features, index: np.ndarray, distance: str, model: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """Margins, and leads in units of length, each (layer, triple)."""
+    margins, leads = np.empty((2, len(features), len(index)))
+    for row, (layer, values) in enumerate(features.items()):
+        if layer == "pooled" and (matcher := matcher_of(model)) is not None:
+            margins[row] = leads[row] = _matched(matcher, values, index)
+            continue
+        first, second = two_match.match_distances(values, index, distance)
+        margins[row] = two_match.margin_between(first, second)
+        leads[row] = second - first if distance == "euclidean" else np.sqrt(second) - np.sqrt(first)
+    return margins, leads
+
+
+def _matched(matcher: Any, pooled: np.ndarray, index: np.ndarray) -> np.ndarray:
+    features = torch.from_numpy(pooled).to(next(matcher.parameters()))
+    with evaluating(matcher), torch.no_grad():
+        parts = [matcher.margins(*features[part.T]) for part in torch.from_numpy(index).split(_MATCHER_BATCH)]
+    return torch.cat(parts).double().cpu().numpy()

@@ -1,0 +1,1 @@
+"""Images, and the triples that probe a model."""
