@@ -31,3 +31,9 @@ def close_figures():
     import matplotlib.pyplot as plt
 
     plt.close("all")
+
+
+@pytest.fixture(scope="session")
+def inputs():
+    """Small files of invented values, saved as people save them."""
+    return Path(__file__).parent / "inputs"

@@ -15,10 +15,11 @@ from dynamics.core.errors import CellError, InputError, MissingExtraError
 from dynamics.core.progress import show_progress
 
 from . import curves, demo, humans, power, probe, train
+from .groups import with_groups
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (demo.demo, curves.curves, humans.humans, power.power, probe.probe, train.train):
-    app.command()(command)
+    app.command()(with_groups(command))
 
 
 def _version(asked: bool) -> None:

@@ -5,7 +5,11 @@ from typing import Annotated
 
 import typer
 
-from .options import Decimal, Encoding, Levels, Out, Overwrite, Seed, Sheet, whole_numbers
+from dynamics.files.folder import OutFolder
+from dynamics.report import files
+
+from .options import Out, Overwrite, Seed, whole_numbers
+from .tables import TableFlags
 
 LARGE_TABLE = 20_000  # cells
 
@@ -45,57 +49,40 @@ def curves(
     record: Annotated[
         list[str] | None, typer.Option(help="Another variable to keep, such as weights. Can be repeated.")
     ] = None,
-    levels: Levels = None,
-    layout: Annotated[str, typer.Option(help="The table's layout: auto, wide or long.")] = "auto",
-    stimulus: Annotated[
-        list[str] | None, typer.Option(help="The column that names the stimuli. Can be repeated.")
-    ] = None,
-    fill: Annotated[
-        float | None, typer.Option(help="The value of empty cells, which are otherwise errors.")
-    ] = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    encoding: Encoding = None,
     overwrite: Overwrite = False,
+    *,
+    reader: TableFlags,
 ) -> None:
     """Predict and simulate how each mode of a task is learned."""
     from dynamics.core.checks import whole
     from dynamics.networks.network import Network
-    from dynamics.report.page import check_out, write
+    from dynamics.report.page import write
     from dynamics.tasks.modes import task_modes
-    from dynamics.tasks.naming import named
 
-    check_out(out, overwrite)
-    task = named(
-        table,
-        levels,
-        layout=layout,
-        stimulus=stimulus or None,
-        fill=fill,
-        sheet=sheet,
-        decimal=decimal,
-        encoding=encoding,
-    )
-    if hidden is None:
-        widths = [16 * (1 + len(task_modes(task).s) * 3 // 32)]
-    else:
-        widths = [] if hidden.strip().lower() in ("", "0", "none") else whole_numbers("--hidden", hidden)
-    network = Network(widths, activation.lower(), init_variance, init.lower(), bias)
+    with OutFolder(out, files.CURVES, reader.files(table), overwrite).claimed() as folder:
+        task = reader.task(table)
+        if hidden is None:
+            widths = [16 * (1 + len(task_modes(task).s) * 3 // 32)]
+        else:
+            widths = [] if hidden.strip().lower() in ("", "0", "none") else whole_numbers("--hidden", hidden)
+        network = Network(widths, activation.lower(), init_variance, init.lower(), bias)
 
-    from dynamics.report.curves import curves_report
-    from dynamics.simulation.settings import Descent
+        from dynamics.report.curves import curves_report
+        from dynamics.simulation.settings import Descent
 
-    # Checks every setting before any of them is used to choose a rate.
-    Descent(
-        1.0 if learning_rate is None else learning_rate,
-        seed,
-        weight_decay,
-        momentum,
-        batch_size,
-        True,
-        "float64",
-    )
-    runs = (4 if task.targets.size <= LARGE_TABLE else 1) if runs is None else whole("runs", runs)
-    options = {"weight_decay": weight_decay, "momentum": momentum, "batch_size": batch_size}
-    result, report = curves_report(task, network, learning_rate, epochs, runs, seed, record or [], **options)
-    write(out, result, report, overwrite)
+        # Checks every setting before any of them is used to choose a rate.
+        Descent(
+            1.0 if learning_rate is None else learning_rate,
+            seed,
+            weight_decay,
+            momentum,
+            batch_size,
+            True,
+            "float64",
+        )
+        runs = (4 if task.targets.size <= LARGE_TABLE else 1) if runs is None else whole("runs", runs)
+        options = {"weight_decay": weight_decay, "momentum": momentum, "batch_size": batch_size}
+        result, report = curves_report(
+            task, network, learning_rate, epochs, runs, seed, record or [], **options
+        )
+        write(folder, result, report)

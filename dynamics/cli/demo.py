@@ -5,6 +5,9 @@ from typing import Annotated
 
 import typer
 
+from dynamics.files.folder import OutFolder
+from dynamics.report import files
+
 from .options import Out, Overwrite, Seed, Slurm, SlurmOptions, cell_options
 
 
@@ -19,10 +22,9 @@ def demo(
     overwrite: Overwrite = False,
 ) -> None:
     """Run the semantic-learning study from end to end, on networks and simulated participants."""
-    from dynamics.report.page import check_out, write
+    with OutFolder(out, files.DEMO, overwrite=overwrite).claimed() as folder:
+        from dynamics.report.demo import demo_report
+        from dynamics.report.page import write
 
-    check_out(out, overwrite)
-    from dynamics.report.demo import demo_report
-
-    result, report = demo_report(recipe.lower(), seed, **cell_options(slurm, out, slurm_option))
-    write(out, result, report, overwrite)
+        result, report = demo_report(recipe.lower(), seed, **cell_options(slurm, out, slurm_option))
+        write(folder, result, report)

@@ -6,10 +6,11 @@ from typing import Annotated, Any
 import typer
 
 from dynamics.core.errors import InputError
+from dynamics.core.slurm import slurm_executor
 
 Out = Annotated[Path, typer.Option("--out", help="Folder for result.nc, CSV, figures and report.html.")]
 Overwrite = Annotated[
-    bool, typer.Option("--overwrite", help="Replace a result that is already in the folder.")
+    bool, typer.Option("--overwrite", help="Replace files that are already in the folder, except inputs.")
 ]
 Slurm = Annotated[
     bool, typer.Option("--slurm", help="Run each cell as a Slurm job. Needs the cluster extra.")
@@ -24,17 +25,6 @@ SlurmOptions = Annotated[
 ]
 Seed = Annotated[int, typer.Option(help="Seed of all random draws.")]
 Device = Annotated[str | None, typer.Option(help="cpu or cuda. By default cuda, if there is a GPU.")]
-Sheet = Annotated[str | None, typer.Option(help="The sheet to read, if the workbook has several.")]
-Decimal = Annotated[str | None, typer.Option(help="The decimal mark, if the file leaves it in doubt.")]
-Encoding = Annotated[str | None, typer.Option(help="The text encoding, if it is not Unicode or cp1252.")]
-Levels = Annotated[
-    str | None,
-    typer.Option(
-        help="Each feature's level: a table with columns feature and level, or a list such as 1,2,2."
-    ),
-]
-
-SLURM_MINUTES = 60
 
 
 def whole_numbers(flag: str, text: str) -> list[int]:
@@ -56,20 +46,10 @@ def executor_for(slurm: bool, out: Path, options: list[str] | None = None) -> An
         if options:
             raise InputError("--slurm-option needs --slurm.")
         return None
-    settings = {"time": str(SLURM_MINUTES)}
+    settings = {}
     for option in options or ():
         name, equals, value = option.partition("=")
         if not equals or not name.replace("-", "_").isidentifier() or not value.isprintable():
             raise InputError(f"--slurm-option takes NAME=VALUE, such as partition=gpu, not {option!r}.")
         settings[name.replace("-", "_")] = value
-    try:
-        import submitit
-    except ImportError:
-        raise InputError(
-            "--slurm needs the cluster extra. In the project's folder: pip install '.[cluster]'"
-        ) from None
-    if submitit.SlurmExecutor.affinity() < 0:
-        raise InputError("--slurm needs Slurm's srun and sbatch on the PATH.")
-    executor = submitit.SlurmExecutor(out / "slurm")
-    executor.update_parameters(job_name="dynamics", additional_parameters=settings)
-    return executor
+    return slurm_executor(out / "slurm", settings)

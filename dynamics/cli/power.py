@@ -5,7 +5,11 @@ from typing import Annotated
 
 import typer
 
-from .options import Levels, Out, Overwrite, Seed, Slurm, SlurmOptions, cell_options, whole_numbers
+from dynamics.files.folder import OutFolder
+from dynamics.report import files
+
+from .options import Out, Overwrite, Seed, Slurm, SlurmOptions, cell_options, whole_numbers
+from .tables import TableFlags
 
 
 def power(
@@ -22,32 +26,31 @@ def power(
     learning_time: Annotated[float, typer.Option(help="In blocks, as fitted to pilot data.")] = 3.0,
     speed_spread: Annotated[float, typer.Option(help="The SD of log speed between people.")] = 0.3,
     sharpness: Annotated[float, typer.Option(help="How closely choices follow what is known.")] = 5.0,
-    levels: Levels = None,
     seed: Seed = 0,
     slurm: Slurm = False,
     slurm_option: SlurmOptions = None,
     overwrite: Overwrite = False,
+    *,
+    table: TableFlags,
 ) -> None:
     """Say how many participants and blocks would tell two learners apart."""
-    from dynamics.report.page import check_out, write
+    with OutFolder(out, files.POWER, table.files(task), overwrite).claimed() as folder:
+        from dynamics.fitting import planning
+        from dynamics.report.page import write
+        from dynamics.report.power import power_report
 
-    check_out(out, overwrite)
-    from dynamics.fitting import planning
-    from dynamics.report.power import power_report
-    from dynamics.tasks.naming import named
-
-    result = planning.power(
-        named(task, levels),
-        [name.strip().lower() for name in learners.split(",")],
-        participants=whole_numbers("--participants", participants),
-        blocks=whole_numbers("--blocks", blocks),
-        cohorts=cohorts,
-        target=target,
-        repeats=repeats,
-        learning_time=learning_time,
-        speed_spread=speed_spread,
-        sharpness=sharpness,
-        seed=seed,
-        **cell_options(slurm, out, slurm_option),
-    )
-    write(out, result, power_report(result), overwrite)
+        result = planning.power(
+            table.task(task),
+            [name.strip().lower() for name in learners.split(",")],
+            participants=whole_numbers("--participants", participants),
+            blocks=whole_numbers("--blocks", blocks),
+            cohorts=cohorts,
+            target=target,
+            repeats=repeats,
+            learning_time=learning_time,
+            speed_spread=speed_spread,
+            sharpness=sharpness,
+            seed=seed,
+            **cell_options(slurm, out, slurm_option),
+        )
+        write(folder, result, power_report(result))

@@ -7,6 +7,8 @@ import typer
 
 from dynamics.cli.options import Device, Out, Overwrite, Seed
 from dynamics.core.errors import InputError
+from dynamics.files.folder import OutFolder
+from dynamics.report import files
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -59,57 +61,57 @@ def probe(
     overwrite: Overwrite = False,
 ) -> None:
     """Measure the shape bias of a vision model, with an interval."""
-    from dynamics.report.page import Report, check_out, write
+    inputs = [Path(one) for one in (model, *(also or ()), triples, cue_conflict, few_shot) if one]
+    with OutFolder(out, files.PROBE, inputs, overwrite).claimed() as folder:
+        from dynamics import vision
+        from dynamics.report.page import Report, write
 
-    check_out(out, overwrite)
-    from dynamics import vision
+        vision.require_extra()
+        from dynamics.report import probe as sections
+        from dynamics.vision.probing.conflict import holds_cue_conflict
+        from dynamics.vision.stimuli.images import image_files
 
-    vision.require_extra()
-    from dynamics.report import probe as sections
-    from dynamics.vision.probing.conflict import holds_cue_conflict
-    from dynamics.vision.stimuli.images import image_files
+        if triples is None and (cues or pattern):
+            raise InputError("--cues and --pattern describe your own triples, and none were given.")
+        if triples and not (cue_conflict or pattern) and holds_cue_conflict(triples):
+            triples, cue_conflict = None, triples
+        for images in filter(None, (cue_conflict, few_shot)):
+            image_files(images)
+        probes = None
+        if triples is not None:
+            probes = vision.read_triples(triples, cues.split(",") if cues else None, pattern)
+        elif not (few_shot or (cue_conflict and not layer)):
+            probes = vision.novel_triples(sets, seed)
+        loaded = [vision.load(name, architecture=architecture, size=size) for name in (model, *(also or ()))]
+        models: Any = loaded if also else loaded[0]
+        layers: Any = layer if layer and len(layer) > 1 else (layer or ["pooled"])[0]
+        options: dict[str, Any] = {
+            "precision": precision,
+            "background": background,
+            "seed": seed,
+            "device": device,
+        }
+        compared: dict[str, Any] = options | ({"distance": distance} if distance else {})
 
-    if triples is None and (cues or pattern):
-        raise InputError("--cues and --pattern describe your own triples, and none were given.")
-    if triples and not (cue_conflict or pattern) and holds_cue_conflict(triples):
-        triples, cue_conflict = None, triples
-    for folder in filter(None, (cue_conflict, few_shot)):
-        image_files(folder)
-    probes = None
-    if triples is not None:
-        probes = vision.read_triples(triples, cues.split(",") if cues else None, pattern)
-    elif not (few_shot or (cue_conflict and not layer)):
-        probes = vision.novel_triples(sets, seed)
-    loaded = [vision.load(name, architecture=architecture, size=size) for name in (model, *(also or ()))]
-    models: Any = loaded if also else loaded[0]
-    layers: Any = layer if layer and len(layer) > 1 else (layer or ["pooled"])[0]
-    options: dict[str, Any] = {
-        "precision": precision,
-        "background": background,
-        "seed": seed,
-        "device": device,
-    }
-    compared: dict[str, Any] = options | ({"distance": distance} if distance else {})
-
-    report, parts = Report("Shape bias"), {}
-    # First, since it refuses a model that is no ImageNet classifier.
-    conflict = vision.cue_conflict(models, cue_conflict, **options) if cue_conflict else None
-    if probes is not None:
-        parts["triples"] = vision.shape_bias(models, probes, layers, **compared)
-        sections.add_triples(report, parts["triples"], probes)
-    if conflict is not None:
-        parts["cue_conflict"] = conflict
-        sections.add_cue_conflict(report, conflict)
-    if curves:
-        parts["curve"] = vision.bias_curves(models, layer=layers, **compared)
-        sections.add_curves(report, parts["curve"])
-    if few_shot:
-        one = layers if isinstance(layers, str) and layers != "all" else "pooled"
-        parts["few_shot"] = vision.few_shot_accuracy(
-            models, few_shot, ways, shots, episodes=episodes, layer=one, **compared
-        )
-        sections.add_few_shot(report, parts["few_shot"])
-    write(out, _flat(parts), report, overwrite)
+        report, parts = Report("Shape bias"), {}
+        # First, since it refuses a model that is no ImageNet classifier.
+        conflict = vision.cue_conflict(models, cue_conflict, **options) if cue_conflict else None
+        if probes is not None:
+            parts["triples"] = vision.shape_bias(models, probes, layers, **compared)
+            sections.add_triples(report, parts["triples"], probes)
+        if conflict is not None:
+            parts["cue_conflict"] = conflict
+            sections.add_cue_conflict(report, conflict)
+        if curves:
+            parts["curve"] = vision.bias_curves(models, layer=layers, **compared)
+            sections.add_curves(report, parts["curve"])
+        if few_shot:
+            one = layers if isinstance(layers, str) and layers != "all" else "pooled"
+            parts["few_shot"] = vision.few_shot_accuracy(
+                models, few_shot, ways, shots, episodes=episodes, layer=one, **compared
+            )
+            sections.add_few_shot(report, parts["few_shot"])
+        write(folder, _flat(parts), report)
 
 
 def _flat(parts: dict[str, "xr.Dataset"]) -> "xr.Dataset":

@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 
 from dynamics.cli.options import Device, Out, Overwrite, Slurm, SlurmOptions, executor_for
-from dynamics.core.errors import InputError
+from dynamics.files.folder import OutFolder
+from dynamics.report import files
+from dynamics.vision.training.ranks import leads
 
 
 def train(
@@ -45,52 +47,50 @@ def train(
     overwrite: Overwrite = False,
 ) -> None:
     """Train a population of vision networks and watch their shape bias emerge. Run it again to resume."""
-    from dynamics import vision
-
-    vision.require_extra()
     from dynamics.core.checks import number, one_of
-    from dynamics.report.page import check_out, write
-    from dynamics.report.train import add_selection, train_report
-    from dynamics.vision.analysis.selection import select_for_bias
-    from dynamics.vision.training.hardware import leads
-    from dynamics.vision.training.study import Study
 
     if select is not None:
         number("--select", select, least=0, most=1)
     number("--least-accuracy", least_accuracy, least=0, most=1)
     one_of("--select-among", select_among, ("checkpoints", "seeds"))
-    check_out(out, overwrite or _holds_own_report(out))
-    if report_only:
-        result = vision.read_population(out)
-    else:
-        result = vision.train(
-            recipe,
-            out=out,
-            data=data or None,
-            triples=triples or None,
-            runs=runs,
-            steps=steps,
-            probe_every=probe_every,
-            device=device,
-            executor=executor_for(slurm, out, slurm_option),
-        )
-    if not leads():
-        return
-    report = train_report(result)
-    if select is not None:
-        chosen = select_for_bias(result, select, among=select_among, least_accuracy=least_accuracy)
-        add_selection(report, chosen, Study.open(out).checkpoint(int(chosen["run"]), int(chosen["epoch"])))
-    write(out, result, report, overwrite or _holds_own_report(out))
+    inputs = [Path(one) for one in (recipe, *(data or ()), *(triples or ())) if one]
+    # A report drawn from this folder's checkpoints can be drawn again.
+    folder = OutFolder(
+        out,
+        files.TRAIN,
+        inputs,
+        overwrite,
+        lambda attrs: "finished_runs" in attrs and (out / "recipe.json").exists(),
+    )
+    with folder.claimed(lock=leads() and not report_only):
+        from dynamics import vision
 
+        vision.require_extra()
+        if report_only:
+            result = vision.read_population(out)
+        else:
+            result = vision.train(
+                recipe,
+                out=out,
+                data=data or None,
+                triples=triples or None,
+                runs=runs,
+                steps=steps,
+                probe_every=probe_every,
+                device=device,
+                executor=executor_for(slurm, out, slurm_option),
+            )
+        if not leads():
+            return
+        from dynamics.report.page import write
+        from dynamics.report.train import add_selection, train_report
+        from dynamics.vision.analysis.selection import select_for_bias
+        from dynamics.vision.training.study import Study
 
-def _holds_own_report(out: Path) -> bool:
-    """A report drawn from this folder's checkpoints can be drawn again, so replacing it loses nothing."""
-    from dynamics.core.storage import load
-
-    if not (out / "recipe.json").exists():
-        return False
-    try:
-        return "finished_runs" in load(out / "result.nc").attrs
-    except InputError:
-        # result.nc is moved in last, so a kill can leave the rest of a report without it.
-        return not (out / "result.nc").exists()
+        report = train_report(result)
+        if select is not None:
+            chosen = select_for_bias(result, select, among=select_among, least_accuracy=least_accuracy)
+            add_selection(
+                report, chosen, Study.open(out).checkpoint(int(chosen["run"]), int(chosen["epoch"]))
+            )
+        write(folder, result, report)

@@ -7,9 +7,9 @@ from numbers import Integral, Real
 from typing import Any, TypeVar
 
 import numpy as np
-import psutil
 
 from .errors import InputError, listing
+from .limits import free_memory
 
 T = TypeVar("T")
 
@@ -58,6 +58,11 @@ def one_of(name: str, value: T, options: Collection[Any]) -> T:
 
 def finite_array(name: str, values: Any) -> np.ndarray:
     """Return a read-only float64 copy of `values`, all of which must be finite."""
+    if np.ma.is_masked(values):
+        raise InputError(
+            f"{name} has masked entries, and only a task's targets may. Fill them in with .filled()."
+        )
+    values = values.detach().cpu().double() if hasattr(values, "detach") else values  # a torch tensor
     try:
         if np.iscomplexobj(values):
             raise TypeError("they are complex")
@@ -77,7 +82,7 @@ def fits_in_memory(n_bytes: float, what: str, advice: str = "") -> None:
     """Refuse work that needs more than four fifths of the free memory."""
     if n_bytes < 2**26:
         return
-    free = psutil.virtual_memory().available
+    free = free_memory()
     if n_bytes > MEMORY_SHARE * free:
         raise InputError(
             f"{what[:1].upper()}{what[1:]} would need {n_bytes / 1e9:,.1f} GB of memory, "

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import math
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from functools import partial
@@ -14,6 +15,7 @@ import xarray as xr
 
 from dynamics import __version__
 
+from . import slurm
 from .errors import CellError, InputError, listing
 from .paths import PathLike, safe_name
 from .progress import progress
@@ -43,27 +45,61 @@ def run_cells(
     work = {
         name: partial(_run_cell, function, cells[name], paths[name]) for name in cells if name not in finished
     }
-    jobs = {}
+    names, on_slurm = list(work), slurm.on_slurm(executor)
+    size = math.ceil(len(names) / slurm.most_jobs()) if on_slurm and names else 1
+    bundles = [
+        {name: work[name] for name in names[first : first + size]} for first in range(0, len(names), size)
+    ]
+    jobs = []
     if executor is not None and work:
         # Within batch(), submitit makes one Slurm array of all the jobs.
         with getattr(executor, "batch", nullcontext)():
-            jobs = {name: executor.submit(call) for name, call in work.items()}
+            jobs = [executor.submit(_Bundle(bundle)) for bundle in bundles]
     failed: dict[str, Exception] = {}
     try:
         with progress(len(work), description) as advance:
-            for name, call in work.items():
+            for place, bundle in enumerate(bundles):
                 try:
-                    finished[name] = jobs[name].result() if jobs else call()
+                    if on_slurm:
+                        slurm.wait_for(jobs[place])
+                    outcomes = jobs[place].result() if jobs else _Bundle(bundle)()
                 except Exception as error:
-                    failed[name] = error
-                advance()
+                    outcomes = dict.fromkeys(bundle, error)
+                for name, outcome in outcomes.items():
+                    if isinstance(outcome, Exception):
+                        failed[name] = outcome
+                    else:
+                        finished[name] = outcome
+                advance(len(bundle))
     except KeyboardInterrupt:
-        for job in jobs.values():
+        for job in jobs:
             job.cancel()
         raise
     if failed:
         raise _failure(failed, finished, store)
     return {name: finished[name] for name in cells}
+
+
+@dataclasses.dataclass
+class _Bundle:
+    """The cells of one job. Calling it gives each one's result or error."""
+
+    calls: Mapping[str, Callable[[], xr.Dataset]]
+
+    def __call__(self) -> dict[str, xr.Dataset | Exception]:
+        outcomes: dict[str, xr.Dataset | Exception] = {}
+        for name, call in self.calls.items():
+            try:
+                outcomes[name] = call()
+            except Exception as error:
+                outcomes[name] = error
+        return outcomes
+
+    def checkpoint(self) -> Any:
+        """submitit calls this when a job reaches its time limit, and requeues what it returns."""
+        from submitit.helpers import DelayedSubmission
+
+        return DelayedSubmission(self)
 
 
 def _failure(
@@ -88,6 +124,8 @@ def _failure(
 def _run_cell(
     function: Callable[..., xr.Dataset], arguments: tuple[Any, ...], path: Path | None
 ) -> xr.Dataset:
+    if path is not None and path.exists():  # from before the job was requeued
+        return load(path)
     result = function(*arguments)
     if path is not None:
         save(result, path, overwrite=True)

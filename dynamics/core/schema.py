@@ -27,7 +27,7 @@ def result(
 def stamp(data: Labelled, **settings: Any) -> Labelled:
     """Add `settings` and the versions as attributes.
 
-    netCDF stores numbers and text, so anything else is written as JSON, and None is left out.
+    Anything but a number, a flag or text is written as JSON, and None is left out.
     """
     attrs = {name: _attribute(value) for name, value in settings.items() if value is not None}
     return data.assign_attrs(attrs, dynamics_version=__version__, format_version=FORMAT_VERSION)
@@ -36,7 +36,7 @@ def stamp(data: Labelled, **settings: Any) -> Labelled:
 def _attribute(value: Any) -> str | int | float:
     if isinstance(value, np.generic):
         value = value.item()
-    if isinstance(value, str | int | float) and not isinstance(value, bool):
+    if isinstance(value, str | int | float):
         return value
     return json.dumps(value, default=lambda part: part.tolist() if hasattr(part, "tolist") else str(part))
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 import xarray as xr
 
 from .errors import InputError
@@ -52,17 +51,39 @@ def save(data: xr.Dataset | xr.DataArray, path: PathLike, overwrite: bool = Fals
             raise InputError(f"This result cannot be stored in {path}: {error}") from error
 
 
+class _Absorbing(io.FileIO):
+    """A file that keeps quiet about a failed write until it is asked, since HDF5 crashes after one."""
+
+    failure: OSError | None = None
+
+    def write(self, content: Any) -> int:
+        rest = memoryview(content).cast("B")
+        size = len(rest)
+        try:
+            while rest and not self.failure:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = self.failure or error
+            return size or 0
+
+
 def _write(data: xr.Dataset, path: Path) -> None:
-    """HDF5 crashes the process after a failed write, so it writes to memory wherever a copy fits."""
     import h5netcdf  # slow to load, and a sweep that stores nothing never needs it
 
-    if 2 * data.nbytes > psutil.virtual_memory().available:
-        data.to_netcdf(path, engine="h5netcdf")
-        return
-    image = io.BytesIO()
-    with h5netcdf.File(image, "w") as file:  # older xarray's to_netcdf would give a stream netCDF-3
-        data.dump_to_store(xr.backends.H5NetCDFStore(file))
-    path.write_bytes(image.getbuffer())
+    with _Absorbing(path, "w+") as stream:
+        try:
+            with h5netcdf.File(stream, "w") as file:  # older xarray's to_netcdf would give a stream netCDF-3
+                data.dump_to_store(xr.backends.H5NetCDFStore(file))
+        finally:
+            if stream.failure:
+                raise stream.failure
 
 
 def load(path: PathLike) -> Any:

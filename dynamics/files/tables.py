@@ -1,158 +1,209 @@
-"""Tables as people save them, and CSV that is safe to open."""
+"""Tables as people save them."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 import pandas as pd
 
-from dynamics.core.checks import one_of
 from dynamics.core.errors import InputError, listing
-from dynamics.core.paths import PathLike, atomic_path, existing_file
+from dynamics.core.paths import PathLike, existing_file
 
-from .grids import SAMPLE_ROWS, WORKBOOKS, matches, name_key, text_grid, workbook_grid
+from .decimals import certain_mark
+from .delimited import Delimited
+from .headers import header_row, later_headers
+from .labels import BLANKS, name_key
+from .records import JSON, json_grid
+from .sizes import SAMPLE_ROWS
+from .text import read_text, suffix
+from .workbooks import WORKBOOKS, workbook_grid
 
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_BOTH_MARKS = re.compile(r"[+-]?[1-9]\d{0,2}(?:[., ]\d{3})+([.,])\d+")
+SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gz", *JSON, *WORKBOOKS)
 _INVISIBLE = str.maketrans("\u00a0\u202f", "  ", "\u200b\ufeff")
-_TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+# Numbers that lose nothing as floats: codes such as 007 and long identifiers are not among them.
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})?([.,]\d+)?([eE][+-]?\d+)?", re.ASCII)
+_TYPED_FROM = 2**14  # bytes
+
+
+class EmptyTableError(InputError):
+    """A file with no rows, as an experiment that was closed at once leaves."""
 
 
 def read_table(
-    path: PathLike, expect: Sequence[str] = (), *, sheet: str | None = None, encoding: str | None = None
+    path: PathLike,
+    expect: Sequence[str] = (),
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    as_text: Callable[[pd.DataFrame], Collection[str]] | None = None,
+    keep_spaces: bool = False,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, gzipped or spreadsheet table as stripped strings, "" where empty.
+    """Read delimited text, JSON or a spreadsheet as stripped strings, "" where empty.
 
     The header is the row with most of the names in `expect`, or else the first that fills the table's
     width. Empty rows and columns are left out. The index holds the file's row numbers, counted from 1.
-    ``attrs["source"]`` is the path, and ``attrs["title_rows"]`` counts the filled rows above the header.
+
+    `as_text` is shown the first rows, and names the columns that must stay strings. Any other that holds
+    only numbers may then come as floats, and the rest as categories, which is several times faster. With
+    `keep_spaces`, a cell of one space stays so. ``attrs`` has the ``source``, ``separator`` and ``encoding``, and
+    in ``skipped`` the number of rows that were titles or further headers.
     """
     file = existing_file(path)
-    workbook = file.suffix.lower() in WORKBOOKS
-    grid, separator = (
-        (workbook_grid(file, expect, sheet), "") if workbook else text_grid(file, expect, encoding)
-    )
-    codes, texts = pd.factorize(grid.ravel())
-    clean = np.array(
-        [unicodedata.normalize("NFC", text.translate(_INVISIBLE)).strip() for text in texts], object
-    )
-    cells, filled = clean[codes].reshape(grid.shape), (clean != "")[codes].reshape(grid.shape)
-    rows, columns = np.flatnonzero(filled.any(axis=1)), filled.any(axis=0)
-    if not rows.size:
-        raise InputError(f"{file} is empty.")
-    sample = np.ix_(rows[:SAMPLE_ROWS], columns)
-    top = _header_row(cells[sample], filled[sample], expect)
-    if top + 1 == len(rows):
-        raise InputError(f"{file} has no rows below its header, row {rows[top] + 1}.")
-    columns = filled[rows[top:]].any(axis=0)
-    header, body = cells[rows[top], columns], np.ix_(rows[top + 1 :], columns)
-    if not workbook and all(header[:-1]) and not header[-1] and filled[body][:, [0, -1]].all():
-        header = np.roll(header, 1)  # R's write.table gives its first column, the row names, no header cell
-    table = pd.DataFrame(cells[body], index=rows[top + 1 :] + 1, columns=header.tolist(), dtype=object)
-    table.attrs.update(source=str(file), title_rows=top, separator=separator)
-    return table
+    attrs = {"source": str(file), "separator": "", "encoding": "utf-8"}
+    if suffix(file) in WORKBOOKS:
+        return _table(workbook_grid(file, expect, sheet), expect, attrs, keep_spaces)
+    text, attrs["encoding"] = read_text(file, encoding)
+    if suffix(file) in JSON:
+        return _table(json_grid(file, text), (), attrs, True, top=0)
+    delimited = Delimited(file, text, expect, keep_spaces, attrs["encoding"])
+    attrs["separator"] = delimited.separator
+    typed = _typed(delimited, expect, attrs, as_text) if as_text and len(text) > _TYPED_FROM else None
+    return _table(delimited.grid(), expect, attrs, keep_spaces) if typed is None else typed
 
 
-def _header_row(cells: np.ndarray, filled: np.ndarray, expect: Sequence[str]) -> int:
-    found = [matches(row, expect) for row in cells]
-    if max(found) > 1:
-        return int(np.argmax(found))
-    counts = filled.sum(axis=1)
-    wide = (counts > np.median(counts) / 2) & (filled[:, 1:].any(axis=1) | (counts.max() == 1))
-    return int(np.argmax(wide))
+def has_column(table: pd.DataFrame, name: str) -> bool:
+    """Whether a table has the column `name`, whatever its letter case."""
+    return name_key(name) in map(name_key, table.columns)
 
 
 def find_column(table: pd.DataFrame, name: str) -> str:
     """The table's own spelling of the column `name`, whatever its letter case."""
-    source = table.attrs.get("source", "The table")
-    found = [column for column in table.columns if column == name] or [
-        column for column in table.columns if name_key(column) == name_key(name)
+    source, columns = table.attrs.get("source", "The table"), table.columns.tolist()
+    found = [column for column in columns if column == name] or [
+        column for column in columns if name_key(column) == name_key(name)
     ]
     if not found:
-        raise InputError(f"{source} has no column {name!r}. Its columns are {listing(table.columns, 30)}.")
+        raise InputError(f"{source} has no column {name!r}. Its columns are {listing(columns, 30)}.")
     if len(found) > 1:
-        raise InputError(f"{source} has {len(found)} columns called {name!r}.")
+        raise InputError(f"{source} has {len(found)} columns called {name!r}. Rename all but one.")
     return found[0]
 
 
-def first_spellings(names: Any) -> np.ndarray:
-    """The names, with those that differ only in letter case all spelled as the first of them is."""
-    codes, distinct = pd.factorize(np.asarray(names, object))
-    first: dict[str, str] = {}
-    return np.array([first.setdefault(name.casefold(), name) for name in distinct], object)[codes]
+def find_columns(table: pd.DataFrame, names: str | Sequence[str]) -> list[str]:
+    """The columns in a list, or in one text with commas. ``first..last`` stands for those and all between."""
+    found, columns = [], table.columns.tolist()
+    for name in map(str, [names] if isinstance(names, str) else names):
+        for part in [name] if name in columns or has_column(table, name) else name.split(","):
+            ends = [part] if part in columns or has_column(table, part) else part.split("..", 1)
+            places = [columns.index(find_column(table, end.strip())) for end in ends]
+            found += columns[min(places) : max(places) + 1]
+    return list(dict.fromkeys(found))
 
 
-def numbers(
-    cells: pd.DataFrame | pd.Series, decimal: str | None = None, row_names: Sequence[str] | None = None
-) -> np.ndarray:
-    """Read text cells as floats, with a decimal point or comma. True and false, or yes and no, are 1 and 0.
+def _table(
+    grid: np.ndarray, expect: Sequence[str], attrs: dict[str, str], keep_spaces: bool, top: int | None = None
+) -> pd.DataFrame:
+    file = attrs["source"]
+    codes, texts = _cleaned(grid, keep_spaces)
+    filled = (texts != "")[codes]
+    rows, columns = np.flatnonzero(filled.any(axis=1)), filled.any(axis=0)
+    if not rows.size:
+        raise EmptyTableError(f"{file} is empty.")
+    sample = np.ix_(rows[:SAMPLE_ROWS], columns)
+    top = header_row(texts[codes[sample]], filled[sample], expect) if top is None else top
+    if top + 1 == len(rows):
+        raise EmptyTableError(f"{file} has no rows below its header, row {rows[top] + 1}.")
+    columns = filled[rows[top:]].any(axis=0)
+    first, rows = rows[top], rows[top + 1 :]
+    header, body = texts[codes[first, columns]], codes[rows][:, columns]
+    _check_quotes(file, body, texts, rows + 1, attrs["separator"], np.flatnonzero(columns)[-1] + 1)
+    again = later_headers(body, texts, header)
+    in_place = bool(columns[: columns.sum()].all())
+    if attrs["separator"] and all(header[:-1]) and not header[-1] and (texts != "")[body[:, [0, -1]]].all():
+        header, in_place = np.roll(header, 1), False  # R's write.table gives the row names no header cell
+    if len(again):
+        table = _joined(texts[body], rows + 1, header, again)
+    else:
+        table = pd.DataFrame(texts[body.T].T, index=rows + 1, columns=header.tolist(), dtype=object)
+    table.attrs = attrs | {
+        "skipped": {"above the header": top, "header repeated": len(again)},
+        "header": first + 1 if in_place and not len(again) else 0,
+    }
+    return table
 
-    Errors name the cells. ``1,234`` could be either of two numbers, so it needs another cell that shows
-    the decimal mark, or `decimal`.
-    """
-    one_of("decimal", decimal, (None, ".", ","))
-    table = cells.to_frame() if isinstance(cells, pd.Series) else cells
-    codes, found = pd.factorize(table.to_numpy(object).ravel(), use_na_sentinel=False)
-    texts = [str(text).replace("−", "-") for text in found]
-    texts = [_TRUTH.get(text.lower(), text) for text in texts]
 
-    def refuse(flags: Sequence[Any], problem: str, advice: str = "") -> None:
-        if not any(flags):
-            return
-        places = np.argwhere(np.array(flags, bool)[codes].reshape(table.shape))
-        named = [
-            f"row {table.index[row]}{'' if row_names is None else f' ({row_names[row]})'}, "
-            f"column {table.columns[column]!r}{f': {table.iat[row, column]!r}' if table.iat[row, column] else ''}"
-            for row, column in places[:10]
-        ]
-        rest = f"; and {len(places) - 10:,} more" if len(places) > 10 else ""
-        count = "1 cell is" if len(places) == 1 else f"{len(places):,} cells are"
-        source = cells.attrs.get("source", "The table")
-        raise InputError(f"{source}: {count} {problem}: {'; '.join(named)}{rest}. {advice}".strip())
+def _cleaned(grid: np.ndarray, keep_spaces: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's place among the distinct texts, and those without padding and invisible characters."""
+    codes, texts = pd.factorize(grid.ravel("F"))
+    clean = [
+        text
+        if text == " " and keep_spaces
+        else (text if text.isascii() else unicodedata.normalize("NFC", text.translate(_INVISIBLE))).strip()
+        for text in texts
+    ]
+    return codes.reshape(grid.shape, order="F"), np.array(clean, object)
 
-    refuse([not text for text in texts], "empty", "Fill in or remove those rows or columns.")
-    if decimal is None:
-        decimal = next(
-            (both[1] for text in texts if (both := _BOTH_MARKS.fullmatch(text)) and text.count(both[1]) == 1),
-            None,
+
+def _check_quotes(
+    file: str, codes: np.ndarray, texts: np.ndarray, rows: np.ndarray, separator: str, width: int
+) -> None:
+    """Refuse a quoted cell whose lines are whole rows: a stray quote has swallowed them."""
+    for code in (code for code, text in enumerate(texts) if "\n" in text or "\r" in text):
+        counts = [line.count(separator) for line in texts[code].splitlines()] if separator.strip() else [0]
+        whole = set(counts[1:-1]) == {width - 1} if len(counts) > 2 else sum(counts) == width - 1 > 1
+        if whole and len(found := rows[(codes == code).any(axis=1)]):
+            raise InputError(
+                f'{file}, row {found[0]}: a quote (") opens a cell that takes in the next {len(counts) - 1:,} '
+                f"rows: {texts[code][:40]!r}. Remove that quote, or close it on its own line."
+            )
+
+
+def _joined(cells: np.ndarray, rows: np.ndarray, header: np.ndarray, again: np.ndarray) -> pd.DataFrame:
+    """One table from the parts under each header, matched by column name."""
+    spelling, parts = {name_key(name): name for name in header}, []
+    for start, stop in zip([-1, *again], [*again, len(cells)], strict=True):
+        names = pd.Index(
+            [spelling.get(name_key(name), name) for name in (cells[start] if start >= 0 else header)]
         )
-    if decimal is not None:
-        group = "," if decimal == "." else "."
-        grouped = re.compile(rf"[+-]?[1-9]\d{{0,2}}([{group} ]\d{{3}})+([{decimal}]\d*)?")
-        texts = [re.sub(f"[{group} ]", "", text) if grouped.fullmatch(text) else text for text in texts]
-        refuse([group in text for text in texts], f"not written with the decimal mark {decimal!r}")
-    refuse([not _NUMBER.fullmatch(text) for text in texts], "not a number")
-    if decimal is None:
-        advice = "Give the decimal mark with decimal= (--decimal)."
-        if any("." in text for text in texts):
-            refuse(["," in text for text in texts], "written with a comma, where others have a point", advice)
-        # Semicolons come from places where a point can group thousands.
-        for mark in ",." if cells.attrs.get("separator") == ";" else ",":
-            if all(_THOUSANDS.fullmatch(text) for text in texts if mark in text):
-                refuse(
-                    [mark in text for text in texts],
-                    f"ambiguous, since {mark!r} could mark decimals or thousands",
-                    advice,
-                )
-    values = np.array([float(text.replace(",", ".")) for text in texts])
-    refuse(np.isinf(values).tolist(), "too large")
-    return values[codes].reshape(cells.shape)
+        part = pd.DataFrame(cells[start + 1 : stop], rows[start + 1 : stop], names, dtype=object)
+        parts.append(part.loc[:, (names != "") | (part != "").any().to_numpy()])
+    if not all(part.columns.is_unique or part.columns.equals(parts[0].columns) for part in parts):
+        raise InputError(
+            f"The header in row {rows[again[0]]} differs from the first, and names a column twice."
+        )
+    joined = pd.concat(parts)
+    return joined.where(joined.notna(), "")
 
 
-def write_csv(table: pd.DataFrame, path: PathLike, overwrite: bool = False) -> None:
-    """Write a table without its index. Text that a spreadsheet would run as a formula gets a leading '."""
-    safe = table.rename(columns=_inert)
-    for position, dtype in enumerate(table.dtypes):
-        if not pd.api.types.is_numeric_dtype(dtype):
-            codes, found = pd.factorize(table.iloc[:, position], use_na_sentinel=False)
-            safe.isetitem(position, np.array([_inert(value) for value in found], object)[codes])
-    with atomic_path(path, overwrite) as partial:
-        safe.to_csv(partial, index=False)
-
-
-def _inert(value: object) -> object:
-    formula = isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r"))
-    return f"'{value}" if formula and not _NUMBER.fullmatch(str(value)) else value
+def _typed(
+    delimited: Delimited,
+    expect: Sequence[str],
+    attrs: dict[str, str],
+    as_text: Callable[[pd.DataFrame], Collection[str]],
+) -> pd.DataFrame | None:
+    """The table with its numbers as floats. None where anything is unusual, which the slow way then deals with."""
+    try:
+        head = _table(delimited.sample, expect, attrs, delimited.keep_spaces)
+        kept = set(as_text(head))
+    except InputError:
+        return None
+    codes, texts = pd.factorize(head.to_numpy().ravel())
+    codes, names = codes.reshape(head.shape), head.columns.tolist()
+    plain = np.array([bool(_PLAIN_NUMBER.fullmatch(text)) or text.lower() in BLANKS for text in texts])
+    numeric = np.flatnonzero(plain[codes].all(axis=0) & [name not in kept for name in names])
+    mark = certain_mark(texts[np.unique(codes[:, numeric])], delimited.separator, delimited.content)
+    if not (head.attrs["header"] and len(numeric) and mark):
+        return None
+    if (body := delimited.typed(head.attrs["header"], numeric, mark)) is None:
+        return None
+    values, worded = body
+    rows, used = np.arange(len(values)) + head.attrs["header"] + 1, np.zeros(len(values), bool)
+    table = pd.DataFrame(values, rows, copy=False)
+    for place, column in zip(np.setdiff1d(np.arange(delimited.width), numeric), worded, strict=True):
+        if place >= len(names) and not np.count_nonzero(column):
+            continue
+        codes, texts = _cleaned(column, delimited.keep_spaces)
+        merged, texts = pd.factorize(texts)
+        if place < len(names):
+            codes = merged[codes]
+            _check_quotes(attrs["source"], codes[:, None], texts, rows, delimited.separator, len(names))
+            table.insert(place, f"text {place}", pd.Categorical.from_codes(codes, pd.Index(texts, object)))
+            used |= (texts != "")[codes]
+        elif any(texts):
+            return None
+    table.columns = names
+    if not used.all():
+        table = table[used | ~np.isnan(values).all(axis=1)]
+    table.attrs = head.attrs
+    return table

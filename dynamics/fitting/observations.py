@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 
 from dynamics.core.checks import one_of
 from dynamics.core.errors import InputError, listing
-from dynamics.human.cells import matcher
+from dynamics.files.labels import matcher
 from dynamics.human.published import matrices_or_spectrum, read_matrices
 from dynamics.human.scores import accuracy, level_masks, response_matrices
 from dynamics.human.trials import as_trials

@@ -12,7 +12,7 @@ import xarray as xr
 from dynamics.core.checks import fits_in_memory, number, whole
 from dynamics.core.errors import InputError
 from dynamics.core.paths import PathLike, refuse_existing
-from dynamics.files.tables import write_csv
+from dynamics.files.writing import write_csv
 from dynamics.human.cells import parse_choices
 from dynamics.human.trials import SIMULATED
 from dynamics.networks.initialisation import initial_weights

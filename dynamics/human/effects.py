@@ -1,7 +1,7 @@
 """The ANOVA of a labelled array, and its sentence for a paper."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,8 @@ MAX_CELLS = 2_000
 def anova(
     values: xr.DataArray,
     between: str | Mapping[Any, Any] | Sequence[Any] | None = None,
-    missing: str = "error",
+    missing: Literal["error", "drop"] = "error",
+    ss_type: Literal[2, 3] = 2,
 ) -> xr.Dataset:
     """Repeated-measures ANOVA, with an optional between factor.
 
@@ -33,15 +34,19 @@ def anova(
     missing
         "error" refuses participants with an empty cell. "drop" leaves them out, and names them in
         ``attrs["dropped"]``.
+    ss_type
+        The type of the sums of squares, which matters only for unequal groups: 2 as in pingouin, or 3 as in
+        afex and SPSS.
 
     Returns
     -------
     xarray.Dataset
         Over ``effect``: ``F``, ``df1``, ``df2``, ``p``; classical ``eta2``, ``eta2_partial`` and
         ``eta2_generalised``; the Greenhouse-Geisser ``epsilon`` and ``p_corrected``; ``ss`` and
-        ``ss_error`` (type II); and ``apa``, the result as text. ``attrs["apa"]`` is the whole sentence.
+        ``ss_error``; and ``apa``, the result as text. ``attrs["apa"]`` is the whole sentence.
     """
     one_of("missing", missing, ("error", "drop"))
+    one_of("ss_type", ss_type, (2, 3))
     if not isinstance(values, xr.DataArray) or "participant" not in values.dims:
         raise InputError("anova needs a DataArray with a participant dimension, as dy.accuracy returns.")
     within = [str(dim) for dim in values.dims if dim != "participant" and values.sizes[dim] > 1]
@@ -64,16 +69,22 @@ def anova(
             f"This ANOVA needs at least {needed} participants with every cell, and has {complete.sum()}. "
             "Keep fewer blocks, with where= (--where) or .sel(block=...)."
         )
-    effects, table = repeated_measures(cells[complete], codes)
+    effects, table = repeated_measures(cells[complete], codes, ss_type)
     names = [":".join(factor if axis == BETWEEN else within[axis] for axis in effect) for effect in effects]
     texts = [_apa({name: column[row] for name, column in table.items()}) for row in range(len(names))]
     dropped = [str(name) for name in people[~complete]]
+    notes = [
+        f"N = {complete.sum()}" + (f", after excluding {len(dropped)} with empty cells" if dropped else "")
+    ]
+    if codes is not None and np.ptp(np.bincount(codes)):
+        notes.append(f"type {'I' * ss_type} sums of squares")
     return result(
         {name: xr.Variable("effect", column) for name, column in (table | {"apa": np.array(texts)}).items()},
         {"effect": names},
         participants=int(complete.sum()),
         dropped=dropped,
-        apa=_sentence(names, texts, table, any(BETWEEN in e for e in effects), complete.sum(), len(dropped)),
+        ss_type=ss_type,
+        apa=_sentence(names, texts, table, any(BETWEEN in effect for effect in effects), notes),
     )
 
 
@@ -142,13 +153,13 @@ def _apa(row: dict[str, Any]) -> str:
 
 
 def _sentence(
-    names: list[str], texts: list[str], table: dict[str, np.ndarray], mixed: bool, people: int, dropped: int
+    names: list[str], texts: list[str], table: dict[str, np.ndarray], mixed: bool, notes: list[str]
 ) -> str:
     clauses = []
     for name, text, p in zip(names, texts, table["p_corrected"], strict=True):
         what = f"{name.replace(':', ' × ')} interaction" if ":" in name else f"effect of {name}"
-        clauses.append(f"{'a' if p < 0.05 else 'no'} significant {what}, {text}")
-    notes = [f"N = {people}" + (f", after excluding {dropped} with empty cells" if dropped else "")]
+        finding = f"{'a' if p < 0.05 else 'no'} significant {what},"
+        clauses.append(f"that the {what} is {text}" if np.isnan(p) else f"{finding} {text}")
     notes += ["Greenhouse-Geisser corrected"] if (table["epsilon"] < 1 - 1e-9).any() else []
     listed = "; ".join(clauses[:-1]) + ("; and " if len(clauses) > 1 else "") + clauses[-1]
     return f"A {'mixed' if mixed else 'repeated-measures'} ANOVA ({'; '.join(notes)}) showed {listed}."

@@ -13,19 +13,22 @@ import xarray as xr
 from dynamics.core.errors import InputError, listing
 from dynamics.core.paths import PathLike, check_archive, existing_file
 from dynamics.core.storage import load
-from dynamics.files.grids import MAX_TABLE_BYTES, name_key
-from dynamics.files.tables import find_column, numbers, read_table
+from dynamics.files.decimals import numbers
+from dynamics.files.labels import each_distinct, matcher, name_key, unified
+from dynamics.files.sizes import MAX_TABLE_BYTES
+from dynamics.files.tables import find_column, has_column, read_table
 from dynamics.tasks.modes import in_order
 from dynamics.tasks.task import Task, check_task
 
-from .cells import each_distinct, matcher, ordered_blocks
-from .sources import has_column, wanted_rows
+from .blocks import ordered_blocks
+from .cells import filled
+from .rows import wanted_rows
 
 ARRAYS = (".nc", ".npy", ".npz")
 VALUES = ("value", "response", "group_response", "mean", "mean_output", "output", "share", "proportion")
 HEADER = ("block", "stimulus", "feature", "mode", "matrix", "label", "singular_value", *VALUES)
 MAX_GROUP_BYTES = 10**7
-_TRIAL_COLUMNS = ("participant", "choice", "correct")
+_TRIAL_COLUMNS = ("participant", "choice", "correct", "error", "angle", "rating")
 _NUMBERED = re.compile(r"(s|sv|mode|singular value) ?(\d+)")
 _LAYOUTS = (
     "A group's results need block, stimulus and either feature and value or a column for each feature; "
@@ -39,6 +42,7 @@ def read_matrices(
     *,
     block: str = "block",
     stimulus: str = "stimulus",
+    value: str | None = None,
     where: Mapping[str, Any] | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
@@ -55,7 +59,7 @@ def read_matrices(
         in ``.nc``, a ``.npy`` of matrices or singular values, or an ``.npz`` with U, S and V (or Vt).
     task
         Names the stimuli and features.
-    block, stimulus
+    block, stimulus, value
         Those columns, if they have other names.
     where
         Keep the rows where each column has this value.
@@ -76,7 +80,7 @@ def read_matrices(
         table = table[np.all([np.ones(len(table), bool), *wanted_rows(table, where).values()], axis=0)]
         if table.empty:
             raise InputError(f"{file} has no row that meets where={where!r}.")
-        found = _from_table(table, task, find_column(table, block), stimulus, decimal)
+        found = _from_table(table, task, find_column(table, block), stimulus, value, decimal)
     if "feature" in found.dims:
         found = in_order(found, task.stimuli, task.features).rename("response")
     if "block" in found.dims and "block" not in found.coords:
@@ -149,15 +153,18 @@ def _stored(file: Path) -> xr.DataArray:
 
 
 def _from_table(
-    table: pd.DataFrame, task: Task, block: str, stimulus: str, decimal: str | None
+    table: pd.DataFrame, task: Task, block: str, stimulus: str, value: str | None, decimal: str | None
 ) -> xr.DataArray:
     source = table.attrs["source"]
-    if len(blank := table.index[table[block] == ""]):
+    if len(blank := table.index[~filled(table[block].to_numpy())]):
         raise InputError(f"{source} has no block in row {listing(blank)}.")
-    blocks = pd.Categorical(ordered_blocks(table[block]))
-    value = next(
-        (find_column(table, name) for name in (*VALUES, "singular_value") if has_column(table, name)), None
-    )
+    blocks = pd.Categorical(ordered_blocks(np.asarray(unified(table[block])[0])))
+    values = [find_column(table, name) for name in (*VALUES, "singular_value") if has_column(table, name)]
+    if value is None and len(values) > 1:
+        raise InputError(
+            f"{source}: which of {listing(values)} holds the values? Say so with value= (--value)."
+        )
+    value = next(iter(values), None) if value is None else find_column(table, value)
     numbered = {int(match[2]): name for name in table if (match := _NUMBERED.fullmatch(name_key(name)))}
 
     def gather(rows: pd.DataFrame, keys: dict[str, tuple[str, Any]], columns: Any) -> xr.DataArray:

@@ -9,10 +9,12 @@ import xarray as xr
 from dynamics.core.checks import fits_in_memory
 from dynamics.core.errors import InputError, listing
 from dynamics.core.schema import result, stamp
+from dynamics.files.labels import each_distinct, matcher, natural_key, without_point
 from dynamics.stats.resampling import mean_and_sem
 from dynamics.tasks.task import Task, check_task
 
-from .cells import each_distinct, matcher, natural_key, without_point
+from .exclusions import trial_accuracy
+from .rows import RESERVED
 from .trials import as_trials, place_of
 
 ONE_LEVEL = "all"
@@ -71,24 +73,26 @@ def accuracy(trials: pd.DataFrame, task: Task | None = None) -> xr.DataArray:
     trials = as_trials(trials, task)
     if "choices" in trials and task is not None:
         return accuracy_of(response_matrices(trials, task), task)
-    if "correct" not in trials:
-        raise InputError("These trials hold choices, so accuracy needs the task: accuracy(trials, task).")
-    if len(gaps := np.flatnonzero(trials["correct"].isna())):
+    marks = trial_accuracy(trials, task)
+    known = ~np.isnan(marks)
+    if "correct" in trials and len(gaps := np.flatnonzero(~known)):
         raise InputError(f"{place_of(trials, gaps[0])} does not say whether it was correct. Give the task.")
     cell, coords = _person_and_block(trials)
     levels: list[Any] = [ONE_LEVEL] if task is None or len(task.level_names) != 1 else list(task.level_names)
     if "level" in trials:
         if task is not None and task.levels is not None:
             levels = list(task.level_names)
+        elif getattr(trials["level"].dtype, "ordered", False):
+            levels = trials["level"].cat.categories.tolist()
         else:
             levels = sorted({without_point(str(name)) for name in trials["level"].unique()}, key=natural_key)
             levels = [int(name) for name in levels] if all(map(_plain_number, levels)) else levels
         cell = cell * len(levels) + _positions(trials, "level", levels, task)
     shape = (len(coords["participant"]), len(coords["block"]), len(levels))
     fits_in_memory(32 * np.prod(shape, dtype=float), "accuracy by participant, block and level")
-    counts = np.bincount(cell, minlength=np.prod(shape)).reshape(shape)
+    counts = np.bincount(cell[known], minlength=np.prod(shape)).reshape(shape)
     with np.errstate(invalid="ignore"):
-        shares = np.bincount(cell, trials["correct"].to_numpy(float), counts.size).reshape(shape) / counts
+        shares = np.bincount(cell[known], marks[known], counts.size).reshape(shape) / counts
     dims = ("participant", "block", "level")
     coords |= {"level": levels, "answers": (dims, counts)}
     return _stamped(xr.DataArray(shares, coords, dims, "accuracy"), trials)
@@ -148,6 +152,12 @@ def _stamped(array: xr.DataArray, trials: pd.DataFrame, **settings: Any) -> xr.D
 
 def _person_and_block(trials: pd.DataFrame) -> tuple[np.ndarray, dict[str, Any]]:
     """Each trial's flat (participant, block) position, and those coordinates."""
+    if "block" not in trials:
+        others = [name for name in trials.columns if name not in RESERVED]
+        raise InputError(
+            "These trials have no blocks. Name their column with block= (--block), or cut them into blocks with "
+            f"trials_per_block= (--trials-per-block). The other columns are {listing(others, 30) or 'none'}."
+        )
     codes, found = pd.factorize(trials["participant"])
     order = sorted(range(len(found)), key=lambda code: natural_key(found[code]))
     block, blocks = pd.factorize(trials["block"], sort=True)

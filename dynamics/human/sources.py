@@ -1,7 +1,8 @@
-"""The tables behind a set of trials: one file, a folder of them, or a DataFrame."""
+"""The tables behind a set of trials: one file, several, a folder of them, or a DataFrame."""
 
-import json
-from collections.abc import Mapping, Sequence
+import hashlib
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,71 +10,74 @@ import numpy as np
 import pandas as pd
 
 from dynamics.core.errors import InputError, listing
-from dynamics.files.grids import WORKBOOKS, name_key
-from dynamics.files.tables import find_column, read_table
+from dynamics.core.paths import existing_file
+from dynamics.files.labels import natural_key
+from dynamics.files.tables import SUFFIXES
+from dynamics.files.text import FOREIGN, suffix
 
-from .cells import each_distinct, natural_key, without_point
+_NOTES = (".txt", ".dat", ".json")  # beside other tables, these are logs, notes or settings
+_COPY = re.compile(r"( ?\(\d+\)|[ _-]+(copy|kopie)( \(?\d+\)?)?)+$|^copy of ", re.IGNORECASE)
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".gz", *WORKBOOKS)
 
-
-def table_files(folder: Path) -> tuple[list[Path], list[Path]]:
-    """A folder's tables, and its other files. Hidden files and a spreadsheet's lock files are neither."""
-    files = [file for file in folder.iterdir() if file.is_file() and not file.name.startswith((".", "~$"))]
-    files.sort(key=lambda file: natural_key(file.name))
-    tables = [file for file in files if file.suffix.lower() in SUFFIXES]
-    if any(file.suffix.lower() != ".txt" for file in tables):  # beside real tables, .txt is a log or a note
-        tables = [file for file in tables if file.suffix.lower() != ".txt"]
+def table_files(source: Any) -> tuple[list[Path], dict[str, str]]:
+    """The tables of a folder or a list, and why each other file is not read."""
+    if isinstance(source, Sequence) and not isinstance(source, str):
+        if not source:
+            raise InputError("The list of files is empty.")
+        return [existing_file(path) for path in source], {}
+    folder = Path(source).expanduser()
+    # Hidden files and a spreadsheet's lock files are nobody's data.
+    entries = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "~$"))]
+    entries.sort(key=lambda entry: natural_key(entry.name))
+    tables = [
+        entry for entry in entries if entry.is_file() and suffix(entry) in (*SUFFIXES, "") and entry.suffix
+    ]
+    tables = [file for file in tables if suffix(file) not in _NOTES] or tables
+    unread = {}
+    for entry in entries:
+        if entry.is_dir():
+            inner = sorted(file.name for file in entry.rglob("*") if suffix(file) in SUFFIXES)
+            unread[f"{entry.name}/"] = f"a subfolder, with {listing(inner, 3)}" if inner else "a subfolder"
+        elif entry not in tables:
+            unread[entry.name] = "not a table"
     if not tables:
-        raise InputError(f"{folder} holds no table. Its files must end in {listing(SUFFIXES)}.")
-    return tables, sorted(set(files) - set(tables))
+        foreign = next(
+            (f" {file.name} is in {FOREIGN[suffix(file)]}." for file in entries if suffix(file) in FOREIGN),
+            "",
+        )
+        raise InputError(
+            f"{folder} holds no table. Its files must end in {listing(SUFFIXES, 20)}. To read those of subfolders, "
+            f"give the files themselves, as a list.{foreign}"
+        )
+    return tables, unread
 
 
-def text_table(source: Any, expect: Sequence[str], **options: Any) -> pd.DataFrame:
-    """A file's or DataFrame's cells as stripped strings, indexed by row number."""
-    if not isinstance(source, pd.DataFrame):
-        return read_table(source, expect, **options)
-    frame = source.reset_index() if any(source.index.names) else source
-    texts = [_texts(frame.iloc[:, place]) for place in range(frame.shape[1])]
-    table = pd.DataFrame(dict(enumerate(texts)), index=np.arange(1, len(frame) + 1), dtype=object)
-    table.columns = [str(name) for name in frame.columns]
-    table.attrs["source"] = "The DataFrame"
+def stem(file: Path) -> str:
+    """A file's name without its endings, which names its participant where no column does."""
+    return Path(file.name.removesuffix(".gz")).stem
+
+
+def twins(files: list[Path]) -> dict[Path, Path]:
+    """For each file that equals another byte for byte, the one of them with the shortest name."""
+    first: dict[bytes, Path] = {}
+    sizes = pd.Series([file.stat().st_size for file in files]).duplicated(keep=False)
+    found = {}
+    for file in sorted(np.array(files, object)[sizes], key=lambda file: len(file.name)):
+        if (original := first.setdefault(hashlib.sha256(file.read_bytes()).digest(), file)) is not file:
+            found[file] = original
+    return found
+
+
+def named_as_copy(file: Path, original: Path) -> bool:
+    """Whether a file's name is what a file manager or a browser makes of another's."""
+    return _COPY.sub("", stem(file)) == _COPY.sub("", stem(original))
+
+
+def frame_table(frame: pd.DataFrame) -> pd.DataFrame:
+    """A DataFrame as `read_table` would label it, with its own types."""
+    table = frame.reset_index() if any(frame.index.names) else frame
+    table = table.set_axis(np.arange(1, len(table) + 1)).set_axis(
+        [str(name) for name in table.columns], axis=1
+    )
+    table.attrs = {"source": "The DataFrame", "skipped": {}}
     return table
-
-
-def _texts(column: pd.Series) -> np.ndarray:
-    values = column.to_numpy(object)
-    if column.dtype == object:
-        listed = (list, set, np.ndarray)
-        values = np.fromiter((tuple(v) if isinstance(v, listed) else v for v in values), object, len(values))
-    return each_distinct(values, _text)
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, tuple):
-        return json.dumps([str(part) for part in value])
-    if isinstance(value, float):
-        return "" if np.isnan(value) else without_point(str(value))
-    return "" if pd.isna(value) else str(value).strip()
-
-
-def has_column(table: pd.DataFrame, name: str) -> bool:
-    """Whether a table has the column `name`, whatever its letter case."""
-    return name_key(name) in map(name_key, table.columns)
-
-
-def wanted_rows(table: pd.DataFrame, where: Mapping[str, Any] | None) -> dict[str, np.ndarray]:
-    """For each condition of `where`, the reason that it gives to leave a row out, and the rows it keeps."""
-    if where is not None and not isinstance(where, Mapping):
-        raise InputError(f"where must map columns to values, as in {{'phase': 'main'}}, not be {where!r}.")
-    kept = {}
-    for name, value in (where or {}).items():
-        values = [_text(part) for part in (value if pd.api.types.is_list_like(value) else [value])]
-        codes, distinct = pd.factorize(table[find_column(table, name)].to_numpy())
-        found = np.isin([_loosely(text) for text in distinct], [_loosely(text) for text in values])
-        kept[f"{name} is not {listing(values)}"] = found[codes]
-    return kept
-
-
-def _loosely(text: str) -> str:
-    return without_point(text).casefold()

@@ -1,122 +1,203 @@
 """One row per trial, from the files that experiment software writes."""
 
-import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from dynamics.core.checks import one_of, whole
 from dynamics.core.errors import InputError, listing
 from dynamics.core.paths import PathLike
-from dynamics.core.progress import progress
-from dynamics.files.grids import name_key
-from dynamics.files.tables import find_column, first_spellings, numbers
+from dynamics.files.labels import each_distinct, matcher, unified
 from dynamics.tasks.task import Task, check_task
 
-from .cells import BLANKS, each_distinct, is_blank, ordered_blocks, parse_choices, without_point
-from .sources import has_column, table_files, text_table, wanted_rows
+from .blocks import cut_blocks, ordered_blocks
+from .cells import as_text
+from .columns import Roles
+from .exclusions import excluded
+from .gathering import gather
+from .rows import ORDER, Account, Rules
 
-ROLES = ("participant", "block", "stimulus", "choices", "level", "correct", "error", "group")
 SIMULATED = "simulated-"  # starts every simulated participant's name, so that no report mistakes them
-_TICKS = {"1": True, "true": True, "0": False, "false": False}
-_VERDICTS = {"correct": "1", "incorrect": "0", "wrong": "0"}
+SHOWN = ("stimulus", "cue", "feedback")  # what a missed trial still shows, in the tuples of ``missed_before``
+_RENAMED = ("stimulus", "choices", "level", "cue")
 
 
 def read_trials(
-    source: PathLike | pd.DataFrame,
+    source: PathLike | Sequence[PathLike] | pd.DataFrame,
     task: Task | None = None,
     *,
-    participant: str | None = None,
-    block: str | None = None,
+    participant: str | Sequence[str] | None = None,
+    block: str | Sequence[str] | None = None,
     stimulus: str | None = None,
     choices: str | Sequence[str] | None = None,
     level: str | None = None,
     correct: str | None = None,
     error: str | None = None,
     group: str | None = None,
+    trial: str | None = None,
+    cue: str | None = None,
+    feedback: str | None = None,
+    angle: str | None = None,
+    rating: str | None = None,
+    target: str | None = None,
+    response: str | None = None,
     where: Mapping[str, Any] | None = None,
     rename: Mapping[str, Mapping[Any, Any]] | None = None,
+    exclude: float | str | Sequence[float | str] | None = None,
+    trials_per_block: int | None = None,
+    block_order: Sequence[Any] | None = None,
+    missed: Literal["omit", "wrong"] = "omit",
+    duplicates: Literal["error", "drop", "keep"] = "error",
+    degrees: bool = False,
     sheet: str | None = None,
+    decimal: str | None = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
-    """Read trials from CSV, TSV, gzip or xlsx, from a folder of such files, or from a DataFrame.
+    """Read trials from delimited text, JSON or a spreadsheet, from a folder or list of them, or from a DataFrame.
 
     Parameters
     ----------
     source
-        One row per trial. In a folder, a file without a participant column is one participant.
+        One row per trial. Among several files, one that names no participant is one person's.
     task
         Only needed to find 0/1 columns by the features' names, or where a feature is called ``NA``.
     participant, block, stimulus, level
-        The columns with those roles, if they have other names.
+        The columns with those roles, if they have other names. Several columns can name a participant or
+        a block together, as ``["condition", "subject"]`` do where the numbers restart in each condition.
     choices
         One column of lists (``a;b;c``, JSON or Python), several columns of one choice each, or one 0/1
         column per feature.
     correct, error
         In place of choices, a column that is 1 for a right answer, or one that is 1 for a wrong one.
     group
-        A column that assigns participants to groups: the between factor of `anova`.
+        A column that assigns participants to groups.
+    trial
+        A column that orders a person's trials within a block. Without it, the rows are in time order.
+    cue
+        A column that says which features a trial asks about.
+    feedback, target
+        The answer that was shown after the trial, blank if none was; and the true one, where that can differ.
+    angle, rating
+        In place of choices, an answer on a circle or on a scale.
+    response
+        Beside a score, a column that is blank when the trial was missed. Those of jsPsych, PsychoPy and
+        E-Prime are found by name.
     where
         Keep the rows where each column has this value, or one of this list.
     rename
-        The task's names for the file's "stimulus", "choices" or "level": ``{"choices": {"f": "left"}}``.
-    sheet, encoding
-        The workbook's sheet and the text encoding, where the file leaves them in doubt.
+        The task's names for the file's "stimulus", "choices", "level" or "cue": ``{"choices": {"f": "left"}}``.
+    exclude
+        Participants to leave out: names, or a float for all whose mean accuracy is below it, or a list of both.
+    trials_per_block
+        Cut each person's answered trials into blocks of this length.
+    block_order
+        The blocks' names in the order of time. Without it, whole numbers go by number, and other names in
+        the order in which people did them.
+    missed
+        A missed trial is neither right nor wrong ("omit"), or it is "wrong".
+    duplicates
+        What to do with a copy of a file, and with rows that repeat in every column, a trial number included.
+    degrees
+        Whether the file's angles are in degrees. The result has radians.
+    sheet, decimal, encoding
+        The workbook's sheet, the decimal mark and the text encoding, where the file leaves them in doubt.
 
     Returns
     -------
     pandas.DataFrame
-        A column for each role found, with choices as tuples, and each trial's ``file`` and ``row``.
-        ``attrs["left_out"]`` counts the rows left out by reason, and ``attrs["summary"]`` says it in words.
+        A column for each role found, with choices as tuples; each trial's ``file`` and ``row``; and the
+        file's other columns. ``missed_before`` has the stimulus, cue and feedback of the missed trials just
+        before a trial, if there are any. ``attrs["left_out"]`` counts the rows left out by reason, and
+        ``attrs["summary"]`` says in words what was understood.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"subject": ["a"] * 4, "acc": [0, 1, 1, 1], "rt": [0.9, 0.8, 0.6, 0.5]})
+    >>> trials = dy.read_trials(frame, participant="subject", correct="acc", trials_per_block=2)
+    >>> trials.groupby("block")["correct"].mean().tolist()
+    [0.5, 1.0]
     """
-    given = (participant, block, stimulus, choices, level, correct, error, group)
-    named = {role: name for role, name in zip(ROLES, given, strict=True) if name is not None}
-    if correct is not None and error is not None:
-        raise InputError("Give correct= or error=, not both.")
-    features = () if task is None else check_task(task).features
-    folder = isinstance(source, str | Path) and Path(source).expanduser().is_dir()
-    files: list[Any] = [source]
-    others: list[Path] = []
-    if folder:
-        files, others = table_files(Path(source).expanduser())
-    expect = [*ROLES[:6], *np.hstack([*named.values(), []])]
-    parts, left_out, words = [], Counter[str](), set[str]()
-    with progress(len(files), "Reading trials") as advance:
-        for file in files:
-            table = text_table(file, expect, sheet=sheet, encoding=encoding)
-            if folder and participant is None and not has_column(table, "participant"):
-                table["participant"] = Path(Path(file).name.removesuffix(".gz")).stem
-            parts.append(_trials(table, named, features, where, left_out, words))
-            advance()
-    if len({tuple(part.columns) for part in parts}) > 1:
-        odd = next(file for file, part in zip(files, parts, strict=True) if list(part) != list(parts[0]))
-        raise InputError(f"{odd} and {files[0]} do not record the same things. Name the columns to read.")
-    trials = pd.concat(parts, ignore_index=True)
-    left_out = +left_out
-    if trials.empty:
+    given = {
+        "participant": participant,
+        "block": block,
+        "stimulus": stimulus,
+        "choices": choices,
+        "level": level,
+    }
+    given |= {
+        "correct": correct,
+        "error": error,
+        "group": group,
+        "trial": trial,
+        "cue": cue,
+        "feedback": feedback,
+    }
+    given |= {"angle": angle, "rating": rating, "target": target, "response": response}
+    named = {role: name for role, name in given.items() if name is not None}
+    for rivals in (("correct", "error"), ("choices", "angle", "rating")):
+        if len(both := [f"{role}=" for role in rivals if role in named]) > 1:
+            raise InputError(f"Give {' or '.join(both)}, not both.")
+    if where is not None and not isinstance(where, Mapping):
+        raise InputError(f"where must map columns to values, as in {{'phase': 'main'}}, not be {where!r}.")
+    features, renamings = () if task is None else check_task(task).features, _renamings(rename or {})
+    rules = Rules(
+        frozenset([*features, *renamings.get("choices", ())]),
+        where or {},
+        one_of("missed", missed, ("omit", "wrong")),
+        one_of("duplicates", duplicates, ("error", "drop", "keep")),
+        bool(degrees),
+        decimal,
+    )
+    account, options = Account(), {"sheet": sheet, "encoding": encoding, "keep_spaces": " " in rules.names}
+    trials, roles = gather(source, named, features, rules, account, **options)
+    _rename(trials, renamings)
+    _unify(trials, account)
+    for reason, people in (
+        {} if exclude is None or trials.empty else excluded(trials, task, exclude)
+    ).items():
+        gone = trials["participant"].isin(people)
+        account.left_out[reason] += int(gone.sum())
+        account.note(f"{reason.capitalize()}: {listing(people, 50) or 'nobody'}.")
+        trials = trials[~gone]
+    account.left_out["no response"] += int(trials["missed"].sum())
+    if trials["missed"].all():
         name = "The DataFrame" if isinstance(source, pd.DataFrame) else source
-        raise InputError(f"{name} has no trial left to analyse. {_left_out_text(left_out)}")
-    for role in {"block", "level", "group"} & set(trials.columns):
-        trials[role] = first_spellings(trials[role])
-    _rename(trials, rename or {})
-    _check_groups(trials)
-    trials["block"] = ordered_blocks(trials["block"])
-    trials.attrs = {"left_out": dict(left_out), "blank_choices": sorted(words - {""})}
-    trials.attrs["summary"] = _summary(trials, left_out, others)
+        raise InputError(f"{name} has no trial left to analyse. {_left_out_text(account)}")
+    _check_groups(trials, roles)
+    if block_order is None and isinstance(source, pd.DataFrame):
+        block_order = _own_order(source, roles, "block")
+    trials = _without_missed(_in_time_order(trials, block_order, trials_per_block))
+    if isinstance(source, pd.DataFrame) and (order := _own_order(source, roles, "level")) and not rename:
+        trials["level"] = pd.Categorical(trials["level"], order, ordered=True).remove_unused_categories()
+    trials.attrs = {"left_out": dict(+account.left_out), "blank_choices": sorted(account.blank_words)}
+    trials.attrs["summary"] = _summary(trials, roles, account)
     return trials
 
 
 def as_trials(trials: Any, task: Task | None = None) -> pd.DataFrame:
-    """`trials` if `read_trials` made them. Anything else goes through it."""
-    ready = isinstance(trials, pd.DataFrame) and "left_out" in trials.attrs
-    if ready and len(trials) and {"participant", "block", "file", "row"} <= set(trials.columns):
-        return trials
-    grouped = isinstance(trials, pd.DataFrame) and "group" in trials.columns
-    return read_trials(trials, task, group="group" if grouped else None)
+    """`trials` if `read_trials` made them and no edit has spoiled them. Anything else goes through it."""
+    frame = isinstance(trials, pd.DataFrame)
+    if not (
+        frame and "left_out" in trials.attrs and len(trials) and {"participant", "file", "row"} <= set(trials)
+    ):
+        kept = {role: role for role in ("group", "cue") if frame and role in trials.columns}
+        return read_trials(trials, task, **kept)  # type: ignore[arg-type]
+    for role in ("participant", "block", "group", "stimulus", "level", "choices", "angle", "rating"):
+        if role in trials and len(gaps := np.flatnonzero(trials[role].isna())):
+            raise InputError(f"{place_of(trials, gaps[0])} has no {role}. Fill it in, or drop such rows.")
+    if "correct" in trials:
+        values = pd.to_numeric(trials["correct"], errors="coerce").astype(float)
+        if len(bad := np.flatnonzero(~values.between(0, 1) & trials["correct"].notna())):
+            raise InputError(
+                f"{place_of(trials, bad[0])}: correct must be from 0 to 1, not {trials['correct'].iat[bad[0]]}."
+            )
+    if "choices" in trials and not all(isinstance(names, tuple) for names in trials["choices"].to_numpy()):
+        raise InputError("choices must hold tuples of names. Give the edited frame to read_trials again.")
+    _check_groups(trials, {})
+    return trials
 
 
 def place_of(trials: pd.DataFrame, position: int) -> str:
@@ -124,172 +205,169 @@ def place_of(trials: pd.DataFrame, position: int) -> str:
     return f"{trials['file'].iat[position]}, row {trials['row'].iat[position]}"
 
 
-def _trials(
-    table: pd.DataFrame,
-    named: dict[str, Any],
-    features: Sequence[str],
-    where: Mapping[str, Any] | None,
-    left_out: Counter[str],
-    words: set[str],
-) -> pd.DataFrame:
-    """One table's trials. Adds to `left_out`, and to the `words` that were read as no choice."""
-    picks = _choice_columns(table, named, features)
-    roles = ["participant", "block", *(["stimulus"] if picks else [])]
-    scored = "correct" in named or "error" in named or not picks
-    roles += [role for role in ("stimulus", "level", "group") if role in named and role not in roles]
-    if scored:
-        roles += ["level"] if "level" not in roles and has_column(table, "level") else []
-        roles += ["error" if "error" in named else "correct"]
-    elif has_column(table, "level") and has_column(table, "correct"):
-        roles += [role for role in ("level", "correct") if role not in roles]
-    cells = {role: table[_column(table, role, named)].to_numpy() for role in roles}
-    keep = np.ones(len(table), bool)
-
-    def require(reason: str, present: np.ndarray) -> None:
-        left_out[reason] += int(np.count_nonzero(keep & ~present))
-        keep[~present] = False
-
-    left_out["above the header"] += table.attrs.get("title_rows", 0)
-    require("end-of-file marker", table.iloc[:, 0].to_numpy() != "END OF FILE")
-    require("header repeated", cells["block"] != _column(table, "block", named))
-    for reason, present in wanted_rows(table, where).items():
-        require(reason, present)
-    require("no block", ~each_distinct(cells["block"], is_blank, bool))
-    require("no participant", cells["participant"] != "")
-    if picks:
-        require("no stimulus", cells["stimulus"] != "")
-        cells["choices"] = _choices(table[picks], keep, features, words)
-        require("no response", each_distinct(cells["choices"], bool, bool))
-    outcome = next((role for role in ("correct", "error") if role in cells), None)
-    if outcome:
-        answered = ~each_distinct(cells[outcome], is_blank, bool)
-        if scored:
-            require("no response", answered)
-        score = np.full(len(table), np.nan)
-        score[keep & answered] = _scores(table.loc[keep & answered, _column(table, outcome, named)])
-        del cells[outcome]
-        cells["correct"] = score if outcome == "correct" else 1 - score
-    if scored and "level" in cells:
-        require("no level", cells["level"] != "")
-    columns = {role: pd.Series(cells[role][keep], dtype=cells[role].dtype) for role in ROLES if role in cells}
-    return pd.DataFrame(columns).assign(file=table.attrs["source"], row=table.index[keep])
+def time_order(trials: pd.DataFrame) -> np.ndarray:
+    """The positions of the rows, person by person and in the order of time."""
+    keys = [pd.factorize(trials["participant"].to_numpy())[0]]
+    keys += [pd.factorize(trials["block"], sort=True)[0]] if "block" in trials else []
+    keys += [trials[ORDER].to_numpy()] if ORDER in trials else []
+    return np.lexsort(keys[::-1])
 
 
-def _column(table: pd.DataFrame, role: str, named: dict[str, Any]) -> str:
-    if role in named or has_column(table, role):
-        return find_column(table, named.get(role, role))
-    wanted, advice = repr(role), f"{role}= (--{role})"
-    if role == "correct":
-        wanted, advice = "'choices' or 'correct'", "choices= (--choices) or correct= (--correct)"
-    raise InputError(
-        f"{table.attrs['source']} has no column {wanted}. Name the column with {advice}. "
-        f"Its columns are {listing(table.columns, 30)}."
-    )
-
-
-def _choice_columns(table: pd.DataFrame, named: dict[str, Any], features: Sequence[str]) -> list[str]:
-    if "choices" in named:
-        names = np.atleast_1d(named["choices"]).tolist()
-        if len(names) == 1 and not has_column(table, names[0]):
-            names = names[0].split(",")
-        return [find_column(table, name.strip()) for name in names]
-    if "correct" in named or "error" in named:
-        return []
-    if has_column(table, "choices"):
-        return [find_column(table, "choices")]
-    if numbered := [name for name in table.columns if re.fullmatch(r"choice ?\d*", name_key(name))]:
-        return numbered
-    if features and all(has_column(table, feature) for feature in features):
-        return [find_column(table, feature) for feature in features]
-    if has_column(table, "correct") or not has_column(table, "stimulus"):
-        return []
-    taken = {name_key(name) for name in (*ROLES, *named.values())}
-    ticked = [
-        name for name in table.columns if name and name_key(name) not in taken and _ticks(table[[name]])
-    ]
-    return ticked if len(ticked) > 1 else []
-
-
-def _ticks(cells: pd.DataFrame) -> bool:
-    """Whether the cells hold only 0 and 1, or true and false."""
-    values = {without_point(text).casefold() for text in pd.unique(cells.to_numpy().ravel())} - BLANKS
-    return bool(values) and values <= _TICKS.keys()
-
-
-def _choices(cells: pd.DataFrame, keep: np.ndarray, features: Sequence[str], words: set[str]) -> np.ndarray:
-    """Each row's choices as a tuple. Rows that repeat a pattern of cells share one tuple."""
-    chosen, rows = np.full(len(cells), None, object), cells[keep]
-    if rows.empty:
-        return chosen
-    pattern = rows.groupby(list(rows.columns), sort=False).ngroup().to_numpy()
-    distinct = rows.iloc[np.unique(pattern, return_index=True)[1]]
-    if cells.shape[1] > 1 and _ticks(distinct):
-        ticks = distinct.map(lambda text: _TICKS.get(without_point(text).casefold(), False)).to_numpy(bool)
-        parsed = [tuple(np.array(cells.columns, object)[row]) for row in ticks]
-    else:
-        texts = pd.unique(distinct.to_numpy().ravel())
-        names = {text: parse_choices(text, features) for text in texts}
-        words.update(text for text in texts if is_blank(text) and not names[text])
-        parsed = [tuple(name for text in row for name in names[text]) for row in distinct.to_numpy()]
-    chosen[keep] = np.fromiter(parsed, object, len(parsed))[pattern]
-    return chosen
-
-
-def _scores(column: pd.Series) -> np.ndarray:
-    if column.empty:
-        return np.empty(0)
-    texts = column.copy()
-    texts[:] = each_distinct(column, lambda text: _VERDICTS.get(text.casefold(), text))
-    scores = numbers(texts)
-    if len(bad := column[(scores < 0) | (scores > 1)]):
-        raise InputError(
-            f"{column.attrs['source']}, row {bad.index[0]}: {column.name!r} must be from 0 to 1, "
-            f"not {bad.iat[0]!r}. If that marks a missed trial, leave such rows out with where= (--where)."
-        )
-    return scores
-
-
-def _rename(trials: pd.DataFrame, rename: Mapping[str, Mapping[Any, Any]]) -> None:
+def _renamings(rename: Mapping[str, Mapping[Any, Any]]) -> dict[str, dict[str, str]]:
     for role, pairs in rename.items():
-        if role not in {"stimulus", "choices", "level"} & set(trials.columns) or not isinstance(
-            pairs, Mapping
-        ):
+        if role not in _RENAMED or not isinstance(pairs, Mapping):
             raise InputError(
-                "rename must map 'stimulus', 'choices' or 'level', where the trials have it, to old and new "
-                f"names, as in {{'choices': {{'f': 'left'}}}} (--rename choices:f=left). It has {role!r}."
+                f"rename must map {listing(map(repr, _RENAMED))} to old and new names, as in "
+                f"{{'choices': {{'f': 'left'}}}} (--rename choices:f=left). It has {role!r}."
             )
-        trials[role] = each_distinct(
-            trials[role], partial(_renamed, {str(k): str(v) for k, v in pairs.items()})
+    return {role: {str(old): str(new) for old, new in pairs.items()} for role, pairs in rename.items()}
+
+
+def _rename(trials: pd.DataFrame, renamings: dict[str, dict[str, str]]) -> None:
+    for role, pairs in renamings.items():
+        if role not in trials:
+            raise InputError(
+                f"rename gives names for {role!r}, and no column has that role. Name it with {role}=."
+            )
+        # Feedback names the same things as choices do.
+        for column in {role, *(("feedback", "target") if role == "choices" else ())} & set(trials):
+            convert = partial(_renamed, matcher(list(pairs)), list(pairs.values()))
+            trials[column] = pd.Series(each_distinct(trials[column], convert), dtype=object)
+
+
+def _renamed(find: Any, names: list[str], old: Any) -> Any:
+    if isinstance(old, tuple):
+        return tuple(_renamed(find, names, part) for part in old)
+    return old if (place := find(old)) < 0 else names[place]
+
+
+def _unify(trials: pd.DataFrame, account: Account) -> None:
+    """Stimuli and choices keep their spellings, since a task can tell A from a. They are matched to it later."""
+    for role in ("participant", "block", "level", "group", "cue"):
+        if role in trials and (found := unified(trials[role].to_numpy()))[1]:
+            trials[role] = pd.Series(np.asarray(found[0]), dtype=object)
+            account.note(
+                f"Read as one {role}: {listing(f'{old!r} and {new!r}' for old, new in found[1].items())}."
+            )
+
+
+def _own_order(frame: pd.DataFrame, roles: Roles, role: str) -> list[str] | None:
+    """The categories of a role's column, if they are ordered."""
+    kind = frame.dtypes.rename(str).get(roles[role][0]) if len(roles.get(role, ())) == 1 else None
+    return [as_text(name) for name in kind.categories] if getattr(kind, "ordered", False) else None  # type: ignore[union-attr]
+
+
+def _in_time_order(trials: pd.DataFrame, order: Sequence[Any] | None, length: int | None) -> pd.DataFrame:
+    """Give the blocks their order, and sort the rows if they are numbered."""
+    length = None if length is None else whole("trials_per_block", length)
+    trials = trials.reset_index(drop=True)
+    if "block" in trials:
+        throughout = ORDER in trials and not trials.duplicated(["participant", ORDER]).any()
+        rows = np.argsort(trials[ORDER].to_numpy(), kind="stable") if throughout else np.arange(len(trials))
+        blocks, people = (trials[role].to_numpy()[rows] for role in ("block", "participant"))
+        if length is not None and order is None and not all(map(str.isdecimal, pd.unique(blocks))):
+            # Only each person's own order matters, which may differ from anyone else's.
+            ordered: Any = (
+                pd.DataFrame({"person": people, "block": blocks})
+                .groupby(["person", "block"], sort=False)
+                .ngroup()
+                .to_numpy()
+            )
+        else:
+            ordered = ordered_blocks(blocks, people, order)
+        if length is not None:
+            trials["block_in_file"] = trials["block"]
+        trials["block"] = ordered[np.argsort(rows)] if throughout else ordered
+    if ORDER in trials or length is not None:
+        trials = trials.iloc[time_order(trials)].drop(columns=ORDER, errors="ignore").reset_index(drop=True)
+    if length is not None:
+        cut = cut_blocks(trials["participant"].to_numpy(), ~trials["missed"].to_numpy(), length)
+        trials = trials.drop(columns="block", errors="ignore")
+        trials.insert(1, "block", cut)
+    return trials
+
+
+def _without_missed(trials: pd.DataFrame) -> pd.DataFrame:
+    """Drop the missed trials. What they showed can still teach, so the person's next trial keeps a note of it."""
+    missed = trials.pop("missed").to_numpy()
+    if not missed.any():
+        return trials
+    if "stimulus" in trials:
+        order = time_order(trials)
+        person, positions = pd.factorize(trials["participant"].to_numpy())[0][order], np.arange(len(order))
+        following = np.minimum.accumulate(np.where(missed[order], len(order) - 1, positions)[::-1])[::-1]
+        taught = missed[order] & ~missed[order][following] & (person == person[following])
+        taught &= trials["stimulus"].to_numpy()[order] != ""
+        before = np.fromiter([()] * len(trials), object, len(trials))
+        shown = trials.iloc[order[taught]].reindex(columns=SHOWN).itertuples(index=False, name=None)
+        for position, seen in zip(order[following[taught]], shown, strict=True):
+            before[position] += (seen,)
+        trials = trials.assign(missed_before=before) if taught.any() else trials
+    trials = trials[~missed].reset_index(drop=True)
+    if "block" in trials and isinstance(trials["block"].dtype, pd.CategoricalDtype):
+        trials["block"] = trials["block"].cat.remove_unused_categories()
+    return trials
+
+
+def _check_groups(trials: pd.DataFrame, roles: Roles) -> None:
+    if "group" not in trials:
+        return
+    first = trials.groupby("participant", sort=False)["group"].transform("first")
+    if len(bad := np.flatnonzero((trials["group"] != first) | (trials["group"] == ""))):
+        columns = [*roles.get("group", ["group"]), *roles.get("participant", ["participant"])]
+        raise InputError(
+            f"{place_of(trials, bad[0])}: participant {trials['participant'].iat[bad[0]]} must be in one group "
+            f"throughout, and is in {trials['group'].iat[bad[0]]!r} here. If the names start again in each group, "
+            f"say participant={columns!r} (--participant {','.join(columns)})."
         )
 
 
-def _renamed(names: dict[str, str], old: Any) -> Any:
-    if isinstance(old, tuple):
-        return tuple(_renamed(names, part) for part in old)
-    return names.get(old, names.get(without_point(old), old))
-
-
-def _check_groups(trials: pd.DataFrame) -> None:
-    if "group" in trials:
-        first = trials.groupby("participant", sort=False)["group"].transform("first")
-        if len(bad := np.flatnonzero((trials["group"] != first) | (trials["group"] == ""))):
-            raise InputError(
-                f"{place_of(trials, bad[0])}: participant {trials['participant'].iat[bad[0]]} must be in "
-                f"one group throughout, and is in {trials['group'].iat[bad[0]]!r} here."
-            )
-
-
-def _left_out_text(left_out: Counter[str]) -> str:
-    reasons = "; ".join(f"{count:,} ({reason})" for reason, count in left_out.items())
+def _left_out_text(account: Account) -> str:
+    reasons = "; ".join(f"{count:,} ({reason})" for reason, count in (+account.left_out).items())
     return f"Rows left out: {reasons or 'none'}."
 
 
-def _summary(trials: pd.DataFrame, left_out: Counter[str], others: list[Path]) -> str:
-    people, blocks = trials["participant"].nunique(), trials["block"].nunique()
-    text = f"Read {len(trials):,} trials of {people:,} participants in {blocks:,} blocks. "
-    text += _left_out_text(left_out)
+def _summary(trials: pd.DataFrame, roles: Roles, account: Account) -> str:
+    people = trials["participant"].nunique()
+    blocks = pd.factorize(trials["block"], sort=True)[1] if "block" in trials else []
+    columns = {"participant": "the files' names"} | {
+        role: listing(map(repr, names), 4) for role, names in roles.items()
+    }
+    parts = [
+        f"Read {len(trials):,} trials of {people:,} participants"
+        + (f" in {len(blocks):,} blocks." if len(blocks) else "."),
+        _left_out_text(account),
+        f"Columns: {'; '.join(f'{role} from {names}' for role, names in columns.items())}.",
+        f"Order of blocks: {listing(blocks, 12)}." if len(blocks) else "No column gives blocks.",
+        *list(account.notes)[:20],
+    ]
     if trials["file"].iat[0] != trials["file"].iat[-1]:
         files = trials.groupby("participant", sort=False)["file"].nunique()
-        if len(spread := files.index[files > 1]):
-            text += f" Participants in more than one file: {listing(spread)}."
-    return text + (f" Files not read: {listing(file.name for file in others)}." if others else "")
+        parts += [f"Participants in more than one file: {listing(files.index[files > 1])}."] * bool(
+            (files > 1).any()
+        )
+    if again := _restarting(trials):
+        parts.append(
+            f"The blocks of {listing(again)} start again. If one name stands for several people, give participant= "
+            "the columns that tell them apart."
+        )
+    if account.unread:
+        parts.append(
+            f"Files not read: {listing((f'{name} ({why})' for name, why in account.unread.items()), 30)}."
+        )
+    return " ".join(parts)
+
+
+def _restarting(trials: pd.DataFrame) -> list[str]:
+    """The participants whose rows run through their blocks in order, and then do so again."""
+    if "block" not in trials:
+        return []
+    person, names = pd.factorize(trials["participant"].to_numpy())
+    order = np.argsort(person, kind="stable")
+    steps, person = np.diff(pd.factorize(trials["block"], sort=True)[0][order]), person[order]
+    same = np.diff(person) == 0
+    back, onward = (
+        np.bincount(person[1:][same & moved], minlength=len(names)) for moved in (steps < 0, steps > 0)
+    )
+    stay = np.bincount(person, minlength=len(names)) - back - onward
+    return names[(back > 0) & (onward > back) & (stay > onward)].tolist()

@@ -58,6 +58,8 @@ def curves_report(
     simulated = simulate(task, network, **common, **options)
 
     sizes = "-".join(map(str, network.sizes(task)))
+    if task.summary:
+        report.say(task.summary)
     report.say(
         f"{task.name}: {len(task.stimuli):,} stimuli, {len(task.features):,} features, {len(modes.s):,} modes."
     )

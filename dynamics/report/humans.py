@@ -119,7 +119,7 @@ def _accuracy(report: Report, scores: xr.DataArray) -> xr.Dataset:
     return both.assign_attrs(left_out=scores.attrs["left_out"])
 
 
-def _anova(report: Report, scores: xr.DataArray, missing: str) -> xr.Dataset:
+def _anova(report: Report, scores: xr.DataArray, missing: Any) -> xr.Dataset:
     if missing == "skip" or scores.sizes["participant"] < 2 or scores[0].size < 2:
         report.say(
             "No ANOVA"

@@ -1,9 +1,6 @@
 """A report, and the folder that holds it with its result, tables and figures."""
 
 import base64
-import json
-import os
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -16,13 +13,11 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from dynamics.core.errors import InputError
-from dynamics.core.paths import PathLike, refuse_existing, safe_name
+from dynamics.core.paths import safe_name
 from dynamics.core.schema import stamp
-from dynamics.core.storage import save
-from dynamics.files.tables import write_csv
+from dynamics.files.folder import PAGE, OutFolder
+from dynamics.files.writing import write_csv
 
-RESULT, PAGE = "result.nc", "report.html"
 DPI = 150
 LONG_TABLE = 120  # rows, past which the page only names a table's file
 
@@ -75,29 +70,10 @@ class Report:
         return name
 
 
-def check_out(out: PathLike, overwrite: bool = False) -> None:
-    """Refuse, before any work, a folder that holds a result or cannot be written."""
-    folder = Path(out).absolute()
-    nearest = next(path for path in (folder, *folder.parents) if path.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(f"--out needs a folder that can be written, and {nearest} is not one.")
-    for name in (RESULT, PAGE):
-        refuse_existing(Path(out) / name, overwrite)
+def write(folder: OutFolder, result: xr.Dataset, report: Report) -> None:
+    """Write result.nc, the tables, the figures and report.html, then print the summary."""
 
-
-def write(out: PathLike, result: xr.Dataset, report: Report, overwrite: bool = False) -> None:
-    """Write result.nc, the tables, the figures and report.html, then print the summary.
-
-    Everything is written aside first, so a full disk or Ctrl-C leaves the folder as it was.
-    """
-    folder, names = Path(out), [*report.files, PAGE, RESULT]
-    for name in names:
-        refuse_existing(folder / name, overwrite)
-    folder.mkdir(parents=True, exist_ok=True)
-    outdated = _earlier_files(folder) - set(names)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as staging:
-        stage = Path(staging)
-        save(stamp(result, files=report.files), stage / RESULT)
+    def draw(stage: Path) -> None:
         template = files("dynamics.report").joinpath("page.html").read_text(encoding="utf-8")
         page = jinja2.Template(template, autoescape=True).render(
             title=report.title,
@@ -106,21 +82,10 @@ def write(out: PathLike, result: xr.Dataset, report: Report, overwrite: bool = F
             settings=stamp(result).attrs,
         )
         (stage / PAGE).write_text(page, encoding="utf-8")
-        for name in names:
-            (stage / name).replace(folder / name)
-    for name in outdated:
-        (folder / name).unlink(missing_ok=True)
-    for line in (*report.summary, f"Report: {folder / PAGE}"):
+
+    folder.publish(result, draw)
+    for line in (*report.summary, f"Report: {folder.path / PAGE}"):
         print("".join(letter if letter.isprintable() else " " for letter in line))
-
-
-def _earlier_files(folder: Path) -> set[str]:
-    """The figures and tables of the result that is being replaced, which would pass for the new one's."""
-    try:
-        with xr.open_dataset(folder / RESULT, engine="h5netcdf") as earlier:
-            return set(json.loads(earlier.attrs["files"])) & {path.name for path in folder.iterdir()}
-    except (OSError, KeyError, ValueError):
-        return set()
 
 
 def _render(section: Section, stage: Path) -> dict[str, Any]:

@@ -2,7 +2,8 @@
 
 Each effect's contrasts turn a participant's cells into scores. The scores' mean gives the effect, their
 group means its interaction with the between factor, and what is left the error term. With unequal
-groups these are type II sums of squares, which add up to the total.
+groups, type II sums of squares weight each participant equally and add up to the total, and type III weight each
+group equally.
 """
 
 from functools import cache, reduce
@@ -16,7 +17,7 @@ BETWEEN = -1
 
 
 def repeated_measures(
-    values: np.ndarray, groups: np.ndarray | None = None
+    values: np.ndarray, groups: np.ndarray | None = None, ss_type: int = 2
 ) -> tuple[list[tuple[int, ...]], dict[str, np.ndarray]]:
     """Test every effect of complete (participant, factor, ...) `values`.
 
@@ -40,7 +41,9 @@ def repeated_measures(
         shared = (error, df * (people - len(sizes)), min(epsilon, 1.0))
         if factors:
             effects.append(factors)
-            rows.append((people * mean @ mean, df, *shared))
+            even = group_means.mean(axis=0)
+            ss = people * mean @ mean if ss_type == 2 else len(sizes) ** 2 / np.sum(1 / sizes) * even @ even
+            rows.append((ss, df, *shared))
         if len(sizes) > 1:
             effects.append((BETWEEN, *factors))
             rows.append((sizes @ np.sum((group_means - mean) ** 2, axis=1), df * (len(sizes) - 1), *shared))

@@ -1,147 +1,106 @@
-"""Names and values out of wide and long tables."""
+"""A matrix of values out of a wide or long table."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dynamics.core.checks import fits_in_memory
 from dynamics.core.errors import InputError, listing
-from dynamics.files.grids import name_key
-from dynamics.files.tables import find_column, first_spellings, numbers
+from dynamics.files.decimals import numbers
+from dynamics.files.labels import unified
 
-FEATURE_COLUMNS = ("feature", "attribute", "property", "variable")
-VALUE_COLUMNS = ("value", "rating", "target")
-SUMMARIES = ("total", "totals", "grand total", "sum", "average")
+from .columns import Roles
 
-
-def _numeric(cells: Any) -> np.ndarray:
-    texts = pd.Series(np.asarray(cells), dtype=object)
-    return texts.str.fullmatch(
-        r"[-+−]?[\d.,]+([eE][-+]?\d+)?|true|false|yes|no|na|nan|", case=False
-    ).to_numpy(bool)
+REPEATS = ("error", "sum", "mean", "max", "first")
 
 
-def _has_names(table: pd.DataFrame, position: int) -> bool:
-    return bool(_numeric(table.iloc[:1000, position]).mean() < 0.5)
-
-
-def without_row_numbers(table: pd.DataFrame) -> pd.DataFrame:
-    """R and pandas put a nameless column of row numbers before the stimuli's names."""
-    numbered = not table.columns[0] and table.iloc[:, 0].str.isdecimal().all()
-    return table.iloc[:, 1:] if numbered and table.shape[1] > 2 and _has_names(table, 1) else table
-
-
-def _role(table: pd.DataFrame, names: Sequence[str]) -> str | None:
-    return next((column for column in table.columns if name_key(column) in names), None)
-
-
-def looks_long(table: pd.DataFrame, keys: list[str] | None) -> bool:
-    if (feature := _role(table, FEATURE_COLUMNS)) is not None:
-        named = _has_names(table, list(table.columns).index(feature))
-        if table.shape[1] > 2 and (named or _role(table, VALUE_COLUMNS)) and feature != table.columns[0]:
-            return True
-        if table.shape[1] == 3 and _role(table, VALUE_COLUMNS):
-            return True
-    if table.shape[1] < 3 or table.columns[-2] in (keys or ()):
-        return False
-    return _has_names(table, -2) and not _has_names(table, -1) and not table.iloc[:, -2].is_unique
+class Matrix(NamedTuple):
+    stimuli: pd.DataFrame  # a column for each part of a name
+    features: list[str]
+    values: np.ndarray  # NaN where a cell is empty or a pair is absent
 
 
 def name_columns(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    names = table[[find_column(table, key) for key in keys]]
-    if len(blank := names.index[(names == "").any(axis=1)]):
+    """Those columns, which must be filled."""
+    names = table.iloc[:, [table.columns.tolist().index(key) for key in keys]]
+    if len(blank := names.index[np.any([column == "" for _, column in names.items()], axis=0)]):
         raise InputError(
-            f"{table.attrs['source']} has no name under {listing(keys)} in row {listing(blank)}."
+            f"{table.attrs['source']} has no name under {listing(keys)} in row {listing(blank)}. Name or remove them."
         )
     return names
 
 
-def _values(cells: Any, fill: float | None, decimal: str | None, names: pd.DataFrame) -> np.ndarray:
-    filled = cells if fill is None else cells.mask(cells == "", "0")
-    values = numbers(filled, decimal, names.iloc[:, 0].tolist())
-    return values if fill is None else np.where(cells == "", fill, values)
+def value_columns(table: pd.DataFrame, roles: Roles) -> pd.DataFrame:
+    """The columns of values, in the order of `roles`."""
+    if table.columns.tolist()[1:] == roles.values:
+        return table.iloc[:, 1:]
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(table.columns.tolist()):
+        places.setdefault(name, []).append(place)
+    return table.iloc[:, [places[name].pop(-1 if name in roles.stimulus else 0) for name in roles.values]]
 
 
-def from_wide(
-    table: pd.DataFrame, keys: list[str] | None, fill: float | None, decimal: str | None
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    source = table.attrs["source"]
-    header = table.columns[1:]
-    if _numeric(header).all() and list(header) not in (
-        [str(count + first) for count in range(len(header))] for first in (0, 1)
-    ):
+def from_wide(table: pd.DataFrame, roles: Roles, decimal: str | None, repeats: str) -> Matrix:
+    source, given = table.attrs["source"], name_columns(table, roles.stimulus)
+    if alike := unified(roles.values)[1]:
+        pairs = listing(f"{old!r} and {new!r}" for old, new in alike.items())
         raise InputError(
-            f"{source} seems to have no header: its first row holds numbers, not features' names."
+            f"{source} has columns with nearly the same name: {pairs}. Rename or remove one of each."
         )
-    if "" in header:
-        place = list(header).index("") + 2
-        raise InputError(f"{source}: column {place} has values but no name. Does a row have a cell too many?")
-    if keys is None:
-        numeric = _numeric(table.iloc[:5].to_numpy().ravel()).reshape(-1, table.shape[1]).all(axis=0)
-        worded = [place for place in np.flatnonzero(~numeric)[:2] if _has_names(table, place)]
-        first = table.iloc[:, worded[0] if len(worded) == 1 else 0]
-        if _numeric(first).all() and not (first.is_unique and first.str.isdecimal().all()):
-            raise InputError(
-                f"{source}: the first column, {table.columns[0]!r}, must name the stimuli but holds "
-                "repeated or fractional numbers. Add a column of names, or choose it with stimulus= (--stimulus)."
-            )
-        keys = [first.name]
-    names, cells = name_columns(table, keys), table.drop(columns=keys)
-    for kind, last in (("row", names.iat[-1, 0]), ("column", table.columns[-1])):
-        if name_key(last).rstrip(":") in SUMMARIES:
-            raise InputError(
-                f"{source}: the last {kind}, {last!r}, looks like a summary. Remove it, or rename it if it is data."
-            )
-    if len(repeated := names.index[names.duplicated(keep=False)]):
+    values = numbers(value_columns(table, roles), decimal, given.iloc[:, 0].array, blank=np.nan)
+    if np.isnan(values[-1]).all():
         raise InputError(
-            f"{source} repeats a stimulus in rows {listing(repeated)}: {names.loc[repeated[0]].iat[0]}."
+            f"{source}, row {given.index[-1]}: {given.iat[-1, 0]!r} has no values. Remove it if it is a note below "
+            "the table, and otherwise give it one."
         )
-    return names, pd.DataFrame(_values(cells, fill, decimal, names), columns=cells.columns)
+    rows, stimuli = _numbered(given)
+    if len(stimuli) < len(rows):
+        values = _combined(values, rows, given, repeats, f"{source} repeats a stimulus")
+    return Matrix(stimuli, roles.values, values)
 
 
-def from_long(
-    table: pd.DataFrame,
-    keys: list[str] | None,
-    feature: str | None,
-    value: str | None,
-    fill: float | None,
-    decimal: str | None,
-) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series | None]:
-    source, level = table.attrs["source"], _role(table, ("level",))
-    rest = [column for column in table.columns if column != level]
-    value = find_column(table, value or _role(table, VALUE_COLUMNS) or rest[-1])
-    rest.remove(value)
-    feature = find_column(table, feature or _role(table, FEATURE_COLUMNS) or rest[-1])
-    if keys is None:
-        keys = [column for column in rest if column != feature]
-        if len(keys) > 1 and (rest[-1] != feature or (table[keys].nunique() == 1).any()):
-            raise InputError(
-                f"{source}: which of {listing(keys)} name the stimulus? Say so with stimulus= (--stimulus)."
-            )
-    if not keys:
-        raise InputError(f"{source}: a long table needs columns for the stimulus, the feature and the value.")
-    pairs = name_columns(table, [*keys, feature])
-    # "Fur" is "fur", unless the table gives both for one stimulus and so tells them apart.
-    respelled = pairs.apply(first_spellings)
-    pairs = pairs if respelled.duplicated().any() else respelled
-    if len(repeated := pairs.index[pairs.duplicated(keep=False)]):
-        raise InputError(
-            f"{source} gives a stimulus the same feature more than once, in rows {listing(repeated)}."
-        )
-    rows, stimuli = pd.MultiIndex.from_frame(pairs[keys]).factorize()
-    columns, features = pd.factorize(pairs[feature])
+def from_long(table: pd.DataFrame, roles: Roles, decimal: str | None, repeats: str) -> Matrix:
+    source, given = table.attrs["source"], name_columns(table, [*roles.stimulus, str(roles.feature)])
+    (rows, stimuli), (columns, features) = _numbered(given.iloc[:, :-1]), _numbered(given.iloc[:, -1:])
     fits_in_memory(32 * len(stimuli) * len(features), f"the table in {source}")
-    targets = np.full((len(stimuli), len(features)), np.nan if fill is None else fill, float)
-    targets[rows, columns] = _values(table[value], fill, decimal, pairs)
-    if len(gaps := np.argwhere(np.isnan(targets))):
-        named = [f"({' '.join(stimuli[row])}, {features[column]})" for row, column in gaps[:8]]
-        raise InputError(
-            f"{source} has no row for {len(gaps):,} pairs, such as {listing(named)}. "
-            "If absent means 0, say so with fill=0 (--fill 0)."
+    listed = np.ones((len(table), 1))
+    if roles.values:
+        listed = numbers(table[roles.values], decimal, given.iloc[:, 0].array, blank=np.nan)
+    cells = rows * len(features) + columns
+    if np.bincount(cells).max() > 1:
+        pair, cells = pd.factorize(cells)
+        listed = _combined(
+            listed, pair, given, repeats, f"{source} gives a stimulus the same feature more than once,"
         )
-    levels = None
-    if level is not None:
-        levels = name_columns(table, [level]).join(pairs[feature]).drop_duplicates().set_index(feature)[level]
-    return pd.DataFrame(list(stimuli), columns=keys), pd.DataFrame(targets, columns=features), levels
+    values = np.full((len(stimuli), len(features)), np.nan)
+    values.flat[cells] = listed.ravel()
+    return Matrix(stimuli, features.iloc[:, 0].tolist(), values)
+
+
+def _numbered(names: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
+    """Each row's place among the distinct names, and those in their usual spelling."""
+    columns = (unified(column)[0] for _, column in names.items())
+    parts = [(column.codes.astype(int), column.categories.to_numpy()) for column in columns]
+    codes = parts[0][0]
+    for own, labels in parts[1:]:
+        codes = pd.factorize(codes * len(labels) + own)[0]
+    first = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+    return codes, pd.DataFrame(
+        np.transpose([labels[own[first]] for own, labels in parts]), columns=names.columns
+    )
+
+
+def _combined(
+    values: np.ndarray, groups: np.ndarray, given: pd.DataFrame, repeats: str, problem: str
+) -> np.ndarray:
+    if repeats != "error":
+        grouped = pd.DataFrame(values).groupby(groups)
+        return grouped.agg(repeats).where(grouped.count() > 0).to_numpy()
+    repeated = np.bincount(groups)[groups] > 1
+    spellings = given[groups == groups[repeated][0]].drop_duplicates().itertuples(index=False)
+    raise InputError(
+        f"{problem} in rows {listing(given.index[repeated])}: "
+        f"{' and '.join(repr(' '.join(row)) for row in spellings)}. "
+        "Mend the file, or say how to combine them with repeats= (--repeats): sum, mean, max or first."
+    )

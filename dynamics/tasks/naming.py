@@ -41,4 +41,8 @@ def named(text: str | Path, levels: Any = None, **table_options: Any) -> Task:
             f"with the names {listing(signature.parameters)}."
         ) from None
     task = generator(*bound.args, **bound.kwargs)
-    return task if levels is None else dataclasses.replace(task, levels=read_levels(levels))
+    return (
+        task
+        if levels is None
+        else dataclasses.replace(task, levels=read_levels(levels, table_options.get("encoding")))
+    )

@@ -11,9 +11,10 @@ import pandas as pd
 
 from dynamics.core.checks import finite_array, fits_in_memory
 from dynamics.core.errors import InputError, listing
-from dynamics.files.tables import first_spellings
+from dynamics.files.labels import BLANKS, SPREADSHEET_ERRORS, label_key, matcher, unified
 
 Level = int | str
+_NO_LEVEL = (BLANKS | SPREADSHEET_ERRORS) - {"none"}
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -36,6 +37,16 @@ class Task:
         What reports call the task.
     triples
         Rows of stimulus positions (probe, shape match, colour match), for ``record=["shape_bias"]``.
+    mask
+        (stimulus, feature) booleans. An entry that is False gives no error, and its target may be NaN.
+        A numpy masked array of targets sets it too.
+    summary
+        What a reader understood of the file that the task came from.
+
+    Examples
+    --------
+    >>> dy.Task(None, [[1, 0, 1], [0, 1, 1]], stimuli=["canary", "salmon"], features=["fly", "swim", "grow"])
+    <Task 'task': 2 stimuli, 2 inputs, 3 features>
     """
 
     inputs: np.ndarray
@@ -46,6 +57,8 @@ class Task:
     levels: tuple[Level, ...] | None
     name: str
     triples: np.ndarray | None
+    mask: np.ndarray | None
+    summary: str
 
     def __init__(
         self,
@@ -58,14 +71,17 @@ class Task:
         levels: Any = None,
         name: str = "task",
         triples: Any = None,
+        mask: Any = None,
+        summary: str = "",
     ) -> None:
         inputs, targets = _frame(inputs), _frame(targets)
         if isinstance(inputs, pd.DataFrame) and isinstance(targets, pd.DataFrame):
             inputs = _in_order(inputs, targets.index)
-        y = _matrix("targets", targets)
+        y, observed = _observed(targets, mask)
         if inputs is None:
             fits_in_memory(32 * len(y) ** 2, f"one input unit for each of {len(y):,} stimuli")
-        x = _matrix("inputs", np.eye(len(y)) if inputs is None else inputs)
+        x = np.eye(len(y)) if inputs is None else _matrix("inputs", inputs)
+        x.flags.writeable = False
         if len(x) != len(y):
             raise InputError(
                 f"inputs has {len(x)} rows and targets has {len(y)}: each needs one per stimulus."
@@ -83,6 +99,8 @@ class Task:
             levels=None if levels is None else _levels(levels, features),
             name=str(name),
             triples=None if triples is None else _triples(triples, len(y)),
+            mask=observed,
+            summary=summary,
         )
 
     def __repr__(self) -> str:
@@ -158,10 +176,31 @@ def _matrix(name: str, values: Any) -> np.ndarray:
     return array.reshape(len(array), -1)
 
 
+def _observed(targets: Any, mask: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    """The targets, with 0 where a masked one is not finite, and the mask if it hides anything."""
+    if mask is None and not np.ma.isMaskedArray(targets):
+        return _matrix("targets", targets), None
+    if isinstance(mask, pd.DataFrame) and isinstance(targets, pd.DataFrame):
+        mask = mask.reindex(index=targets.index, columns=targets.columns)
+    seen = np.ones(np.shape(targets)) if mask is None else finite_array("mask", mask)
+    if seen.shape != np.shape(targets) or not np.isin(seen, (0, 1)).all():
+        raise InputError(f"mask must be true or false for each target, in the shape {np.shape(targets)}.")
+    seen = (seen > 0) & ~np.ma.getmaskarray(targets)
+    if not seen.any():
+        raise InputError("The mask hides every target. It must be True where a target is observed.")
+    given = np.ma.getdata(targets)
+    y = _matrix(
+        "targets",
+        np.where(seen | np.isfinite(pd.to_numeric(given.ravel(), "coerce")).reshape(seen.shape), given, 0),
+    )
+    seen.flags.writeable = False
+    return y, None if seen.all() else seen.reshape(y.shape)
+
+
 def _names(kind: str, given: Any, labels: Any, count: int) -> tuple[str, ...]:
     if given is None:
         given = labels if isinstance(labels, pd.Index) else range(1, count + 1)
-    names = tuple(" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in given)
+    names = tuple(" ".join(map(str, name)) if isinstance(name, tuple | list) else str(name) for name in given)
     if len(names) != count:
         raise InputError(f"{kind} has {len(names)} names, where {count} are needed.")
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
@@ -174,23 +213,24 @@ def _levels(levels: Any, features: tuple[str, ...]) -> tuple[Level, ...]:
         pairs = list(levels.items())
         if all(np.ndim(members) == 1 for _, members in pairs):
             pairs = [(feature, level) for level, members in pairs for feature in members]
-        lookup = {str(feature): level for feature, level in pairs}
-        if unknown := sorted(lookup.keys() - set(features)):
+        find = matcher(features)
+        if unknown := sorted(str(feature) for feature, _ in pairs if find(feature) < 0):
             raise InputError(f"levels names features that the task lacks: {listing(unknown)}.")
+        lookup = {features[find(feature)]: level for feature, level in pairs}
         if missing := [feature for feature in features if feature not in lookup]:
             raise InputError(f"levels gives no level for {listing(missing)}.")
-        if len(pairs) > len(lookup):
+        if len({(find(feature), label_key(level)) for feature, level in pairs}) > len(lookup):
             raise InputError("levels gives a feature more than once.")
         levels = [lookup[feature] for feature in features]
     if np.ndim(levels) != 1 or len(levels) != len(features):
         raise InputError(f"levels must give one level for each of the {len(features)} features.")
-    texts = [str(level) for level in levels]
-    values = pd.to_numeric(pd.Series(texts).str.replace(",", "."), errors="coerce")
+    texts = unified([str(level) for level in levels])[0].astype(object).tolist()
+    values = pd.to_numeric(pd.Series(map(label_key, texts)), errors="coerce")
     if missing := [
-        feature for feature, text in zip(features, texts, strict=True) if text.lower() in ("nan", "n/a")
+        feature for feature, text in zip(features, texts, strict=True) if label_key(text) in _NO_LEVEL
     ]:
         raise InputError(f"levels gives no level for {listing(missing)}.")
-    return tuple(map(int, values)) if (values % 1 == 0).all() else tuple(first_spellings(texts))
+    return tuple(map(int, values)) if (values % 1 == 0).all() else tuple(texts)
 
 
 def _triples(triples: Any, stimuli: int) -> np.ndarray:

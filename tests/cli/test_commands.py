@@ -1,14 +1,17 @@
+import inspect
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+import typer
 import xarray as xr
 from typer.testing import CliRunner
 
 import dynamics as dy
 from dynamics.cli import app
+from dynamics.report import files
 
 HOSTILE = ["<script>alert(1)</script>", r"$\frac{x$", "=1+1", "../x"]
 
@@ -24,6 +27,8 @@ def run(tmp_path):
         assert ran.exit_code == 0, ran.output
         page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
         assert "data:image/png" in page and "<script" not in page
+        declared = ("result.nc", "report.html", *getattr(files, words[0].upper()))
+        assert all(any(map(path.match, declared)) for path in (tmp_path / "out").iterdir())
         for table in (tmp_path / "out").glob("*.csv"):
             assert not pd.read_csv(table, dtype=str).stack().str.startswith("=").any()
         assert {path.name for path in tmp_path.iterdir() if not path.name.startswith("in")} == {"out"}
@@ -145,3 +150,38 @@ def test_help_loads_nothing_slow():
         "sys.modules.update(dict.fromkeys(['torch', 'numba', 'sympy', 'matplotlib', 'xarray']))", "--help"
     )
     assert "curves" in done.stdout, done.stderr
+
+
+@pytest.mark.parametrize("words", [["train"], ["humans", "a.csv"]])
+def test_a_users_table_is_not_replaced_and_the_refusal_comes_before_any_work(words, tmp_path):
+    (tmp_path / "accuracy.csv").write_text("mine")
+    ran = CliRunner().invoke(app, [*words, "--out", str(tmp_path)])
+    assert "accuracy.csv already exists" in str(ran.exception)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_an_input_is_safe_even_with_overwrite(tmp_path):
+    (tmp_path / "accuracy.csv").write_text(text := "participant,block,correct\na,1,0\na,2,1\n")
+    ran = CliRunner().invoke(
+        app, ["humans", str(tmp_path / "accuracy.csv"), "--out", str(tmp_path), "--overwrite"]
+    )
+    assert "is an input" in str(ran.exception)
+    assert (tmp_path / "accuracy.csv").read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("command", "reader"),
+    [("curves", dy.read_task), ("power", dy.read_task), ("humans", dy.read_task), ("humans", dy.read_trials)],
+)
+def test_every_argument_of_a_reader_has_a_flag(command, reader):
+    flags = {flag.name.removeprefix("task_") for flag in typer.main.get_command(app).commands[command].params}
+    assert {
+        name for name, one in inspect.signature(reader).parameters.items() if one.kind == one.KEYWORD_ONLY
+    } <= flags
+
+
+def test_a_refusal_names_the_flag_that_this_command_has(inputs, tmp_path):
+    ran = CliRunner().invoke(
+        app, ["power", str(inputs / "tables/long-repeated-pair.csv"), "--out", str(tmp_path)]
+    )
+    assert "(--task-repeats)" in str(ran.exception)

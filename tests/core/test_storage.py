@@ -71,13 +71,18 @@ def test_newer_and_foreign_files_are_refused(tmp_path):
             dy.load(tmp_path / name)
 
 
-def test_a_write_that_the_system_refuses_is_an_error_and_no_crash(tmp_path):
+def test_a_write_that_the_system_refuses_is_an_error_and_no_crash_wherever_it_stops(tmp_path):
     pytest.importorskip("resource")
     script = """if True:
         import resource, numpy as np, xarray as xr, dynamics as dy
-        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
-        dy.save(xr.Dataset({name: ("x", np.ones(5000)) for name in "abc"}), "a.nc")
+        data = xr.Dataset({f"v{n}": ("x", np.ones(5000)) for n in range(12)}, {"x": list(map(str, range(5000)))})
+        for size in np.geomspace(10, 700_000, 40).astype(int).tolist():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (size, -1))
+            try:
+                dy.save(data, "a.nc")
+            except OSError as error:
+                print(error.strerror)
     """
     done = subprocess.run([sys.executable, "-B", "-c", script], cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, list(tmp_path.iterdir())) == (1, [])
-    assert "File too large" in done.stderr
+    assert (done.returncode, list(tmp_path.iterdir())) == (0, []), done.stderr
+    assert done.stdout.splitlines() == ["File too large"] * 40

@@ -6,8 +6,10 @@ import pandas as pd
 import pytest
 
 import dynamics as dy
-from dynamics.files import grids
-from dynamics.files.tables import find_column, numbers, read_table, write_csv
+from dynamics.files import sizes
+from dynamics.files.decimals import numbers
+from dynamics.files.tables import find_column, read_table
+from dynamics.files.writing import write_csv
 
 CLEAN = "name,größe,is old\nCafé,1.5,0\nNA,-2,1\n007,3e2,1\n"
 CELLS = [["Café", 1.5, 0], ["NA", -2, 1], ["007", 300, 1]]
@@ -75,7 +77,7 @@ def test_a_header_without_a_cell_for_row_names_is_shifted(tmp_path):
         (["1,234", "2"], "ambiguous"),
         (["1,5", "2.5"], "comma"),
         (["x", "1"], "not a number"),
-        (["nan"], "not a number"),
+        (["nan"], "empty"),
         (["1e999"], "too large"),
     ],
 )
@@ -111,7 +113,7 @@ def test_tables_past_the_limits_are_refused(tmp_path, monkeypatch):
         book.writestr("xl/worksheets/sheet1.xml", '<worksheet><dimension ref="A1:XFD1048576"/>')
     with pytest.raises(dy.InputError, match="1,048,576 × 16,384"):
         read_table(tmp_path / "far.xlsx")
-    monkeypatch.setattr(grids, "MAX_TABLE_BYTES", 10**6)
+    monkeypatch.setattr(sizes, "MAX_TABLE_BYTES", 10**6)
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"a,b\n" * 10**6))
     with pytest.raises(dy.InputError, match="limit"):
         read_table(tmp_path / "t.csv.gz")
@@ -128,9 +130,60 @@ def test_valid_utf_8_is_never_taken_for_a_code_page(name, tmp_path):
     assert read_table(tmp_path / "a.csv")["item"].tolist() == [name]
 
 
-@pytest.mark.parametrize(("name", "encoding"), [("кошка", "cp1251"), ("翅膀", "gbk"), ("ねこ", "shift_jis")])
-def test_another_code_page_is_refused_until_it_is_named(name, encoding, tmp_path):
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        (["Łukasz", "Wałęsa", "Małgorzata"], "cp1250"),
+        (["kočka", "veverička", "Dvořák"], "cp1250"),
+        (["niño", "crème", "São Paulo"], "cp1252"),
+        (["кошка"], "cp1251"),
+        (["金丝雀", "鲑鱼", "橡树"], "gbk"),
+        (["カナリア", "鮭", "樫の木"], "shift_jis"),
+    ],
+)
+def test_names_in_a_code_page_come_out_right(names, encoding, tmp_path):
+    text = "item,value\n" + "plain,1\n" * 5000 + "".join(f"{name},1\n" for name in names)
+    (tmp_path / "a.csv").write_text(text, encoding=encoding)
+    assert read_table(tmp_path / "a.csv")["item"].tolist()[5000:] == names
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("翅膀", "gbk"), ("Café", "mac_roman"), ("Zoë", "utf-32")])
+def test_a_named_encoding_is_used(name, encoding, tmp_path):
     (tmp_path / "a.csv").write_text(f"item,value\n{name},1\n", encoding=encoding)
-    with pytest.raises(dy.InputError, match="--encoding"):
-        read_table(tmp_path / "a.csv")
     assert read_table(tmp_path / "a.csv", encoding=encoding)["item"].tolist() == [name]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[{"a": "x", "b": 1.5}, {"b": null, "a": "y"}]',
+        '{"a": "x", "b": 1.5}\n{"a": "y"}\n',
+        '{"a": ["x", "y"], "b": [1.5, null]}',
+        '{"a": {"0": "x", "1": "y"}, "b": {"0": 1.5, "1": null}}',
+        '{"trials": [{"a": "x", "b": 1.5}, {"a": "y"}]}',
+    ],
+)
+def test_json_reads_as_a_table(text, tmp_path):
+    (tmp_path / "t.json").write_text(text)
+    assert read_table(tmp_path / "t.json").to_dict("list") == {"a": ["x", "y"], "b": ["1.5", ""]}
+
+
+def test_a_cell_of_several_lines_is_no_stray_quote(tmp_path):
+    (tmp_path / "t.csv").write_text('a,b,c,d\n1,2,3,"first\nsecond, with a comma\nthird"\n4,5,6,x\n')
+    assert read_table(tmp_path / "t.csv")["a"].tolist() == ["1", "4"]
+
+
+@pytest.mark.parametrize("options", [{}, {"sep": ";", "decimal": ","}, {"sep": " "}, {"na_rep": "NA"}])
+@pytest.mark.parametrize("late", [None, "007", "word"])
+def test_the_fast_path_gives_the_numbers_of_the_slow_one(options, late, tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 3)).round(4), columns=["a", "b", "c"])
+    frame.loc[2900, "b"] = np.nan if "na_rep" in options else 0.5
+    frame = frame.assign(code=["1"] * 2999 + [late or "1"])
+    (tmp_path / "t.csv").write_text("My title\n\n" + frame.to_csv(index=False, **options) + "\n")
+    table = read_table(tmp_path / "t.csv", as_text=lambda head: ["code"] if late == "007" else [])
+    assert (table["a"].dtype == float) == (late != "word")
+    assert table.index.tolist() == list(range(4, 3004))
+    np.testing.assert_allclose(
+        numbers(table[["a", "b", "c"]], blank=np.nan), frame[["a", "b", "c"]], rtol=1e-15
+    )
+    assert table["code"].iat[-1] == (late or 1)

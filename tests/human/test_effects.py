@@ -4,6 +4,7 @@ import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
+from statsmodels.formula.api import ols
 from statsmodels.stats.anova import AnovaRM
 
 import dynamics as dy
@@ -87,4 +88,17 @@ def test_the_unbalanced_siefert_data_say_how_to_proceed(data):
 
 
 def test_constant_scores_give_no_test():
-    assert "not testable" in dy.anova(xr.ones_like(scores(0, 5, 3))).attrs["apa"]
+    sentence = dy.anova(xr.ones_like(scores(0, 5, 3))).attrs["apa"]
+    assert "not testable" in sentence and "significant" not in sentence
+
+
+def test_type_three_equals_a_regression_on_sum_coded_groups_and_the_sentence_names_the_type():
+    groups = np.repeat([0, 1, 2], (4, 9, 5))
+    values = scores(0, len(groups), 2).assign_coords(group=("participant", groups))
+    frame = {"gain": values.diff("block").values.ravel(), "group": groups}
+    table = dy.anova(values, ss_type=3)
+    assert table["F"].sel(effect="block") == pytest.approx(
+        ols("gain ~ C(group, Sum)", frame).fit().tvalues.iloc[0] ** 2
+    )
+    assert "type III sums" in table.attrs["apa"]
+    assert "type II sums" in dy.anova(values).attrs["apa"]

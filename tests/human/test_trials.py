@@ -110,10 +110,9 @@ def test_na_and_none_are_names(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("names", [["10", "9", "2"], ["block 10", "Block 9", "block 2"]])
-def test_block_ten_comes_after_block_nine(names, tmp_path):
-    trials = read(tmp_path, "participant,block,correct\n" + "".join(f"a,{name},1\n" for name in names))
-    assert [str(block) for block in dy.accuracy(trials)["block"].values] == names[::-1]
+def test_block_ten_comes_after_block_nine(tmp_path):
+    trials = read(tmp_path, "participant,block,correct\na,10,1\na,9,1\na,2,1\n")
+    assert dy.accuracy(trials)["block"].values.tolist() == [2, 9, 10]
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,9 @@ from peers import PEERS, Job
 from timing import Row, best_time
 
 import dynamics as dy
+from dynamics.core import processor
 from dynamics.networks.initialisation import initial_weights
-from dynamics.simulation import processor, tiles
+from dynamics.simulation.engine import tiles
 
 RATE = 0.05
 

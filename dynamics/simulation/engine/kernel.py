@@ -1,10 +1,8 @@
 """The loop over runs and epochs, compiled once for each precision and kept on disk."""
 
 import functools
-import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from types import FunctionType
 from typing import Any
 
 import numba
@@ -13,7 +11,6 @@ from numba.extending import register_jitable
 
 from dynamics.core.compiling import compiled
 
-from . import processor
 from .team import run_section, work_on
 from .tiles import swap_float_mode, tile_code
 
@@ -128,19 +125,10 @@ def _train(
 
 @functools.cache
 def kernel(dtype: str) -> Callable[..., None]:
-    """`_train` for "float64" or "float32".
-
-    numba names its cache files after the function, and watches only the function's own file. A name for
-    each precision, CPU and version of the tile code keeps out stale code, and keeps processes that compile
-    different things at once from writing to one file.
-    """
-    sources = b"".join(
-        (Path(__file__).with_name(f"{name}.py")).read_bytes()
-        for name in ("tiles", "team", "workspace", "processor")
+    """`_train` for "float64" or "float32"."""
+    sources = "".join(
+        Path(__file__).with_name(f"{name}.py").read_text("utf-8") for name in ("tiles", "team", "workspace")
     )
-    digest = hashlib.sha256(sources + f"{processor.NAME}{processor.FEATURES}".encode()).hexdigest()[:12]
-    function = FunctionType(_train.__code__, globals())
-    function.__qualname__ = f"train_{dtype}_{digest}"
     real, whole, index = getattr(numba, dtype), numba.int64, numba.uint32[::1]
     signature = numba.void(
         *(numba.boolean, whole[::1], real[::1], numba.int32[:, ::1], whole[:, ::1], whole[::1]),
@@ -149,4 +137,4 @@ def kernel(dtype: str) -> Callable[..., None]:
         *(real[:, ::1], numba.float64[::1], numba.float64[:, ::1], real[:, :, ::1], real[:, :, ::1]),
     )
     # It allocates nothing, and counting references to its arrays would slow the smallest networks.
-    return compiled(function, signature, no_cfunc_wrapper=True, _nrt=False)
+    return compiled(_train, signature, key=dtype + sources, no_cfunc_wrapper=True, _nrt=False)

@@ -7,9 +7,9 @@ import numpy as np
 
 from dynamics.core.checks import fits_in_memory
 from dynamics.core.errors import InputError
+from dynamics.core.processor import VECTOR_BYTES
 
 from .backprop import ERROR, LAST_ERROR, Backprop, Shape
-from .processor import VECTOR_BYTES
 from .tiling import Tiler, cycles, joined
 from .workspace import Block, Workspace
 

@@ -17,7 +17,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .processor import TILE_ROWS, TILE_VECTORS, VECTOR_BYTES, X86
+from dynamics.core.processor import TILE_ROWS, TILE_VECTORS, VECTOR_BYTES, X86
+
 from .workspace import Finish
 
 # The columns of a table of tiles. A row is one cache line of int32.

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dynamics.core.processor import TILE_ROWS, TILE_VECTORS
+
 from . import tiles as t
-from .processor import TILE_ROWS, TILE_VECTORS
 from .workspace import Block, Finish, Operation, Product, Squares, Workspace
 
 # Long sums go in slices, so that the right factor's panel stays in the first-level cache.

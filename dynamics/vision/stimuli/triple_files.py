@@ -14,8 +14,9 @@ import pandas as pd
 
 from dynamics.core.errors import InputError, listing
 from dynamics.core.paths import PathLike
-from dynamics.files.grids import name_key
-from dynamics.files.tables import find_column, numbers, read_table
+from dynamics.files.decimals import numbers
+from dynamics.files.labels import name_key
+from dynamics.files.tables import find_column, read_table
 from dynamics.stats import two_match
 
 from .images import image_files, is_image

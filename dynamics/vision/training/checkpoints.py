@@ -42,7 +42,10 @@ def read_tensors(path: PathLike, *groups: str) -> tuple[dict[str, Any], dict[str
                     found[group][name] = file.get_tensor(key)
         newer = notes["format"] > FORMAT
     except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is not a whole checkpoint from `dynamics train`: {error}") from None
+        raise InputError(
+            f"{path} is not a whole checkpoint from `dynamics train`: {error}. Delete it, and the same "
+            f"command makes it again."
+        ) from None
     if newer:
         raise InputError(f"{path} was written by a later release. Upgrade learning-dynamics.")
     return notes, found

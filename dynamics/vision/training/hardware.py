@@ -12,7 +12,9 @@ import numpy as np
 import torch
 from torch import distributed
 
+from dynamics.core.limits import cores
 from dynamics.vision.models.devices import choose_device, has_bfloat16
+from dynamics.vision.training.ranks import under_torchrun
 
 # torch draws initial weights and dropout masks from one generator, which seeds in threads must share.
 _GENERATOR = threading.RLock()
@@ -43,10 +45,6 @@ class Place:
             distributed.barrier()
 
 
-def under_torchrun() -> bool:
-    return "LOCAL_RANK" in os.environ and int(os.environ.get("WORLD_SIZE", "1")) > 1
-
-
 def find_place(device: str | None) -> Place:
     """Choose the device and, under torchrun, join the other processes."""
     chosen = choose_device(device)
@@ -69,7 +67,7 @@ def find_place(device: str | None) -> Place:
 def using(place: Place, threads: int) -> Iterator[None]:
     """Fix the number of threads, on which the order of sums and so the last digits depend."""
     before = torch.get_num_threads(), torch.backends.cudnn.benchmark
-    torch.set_num_threads(min(threads, os.cpu_count() or 1))
+    torch.set_num_threads(min(threads, cores()))
     torch.backends.cudnn.benchmark = before[1] or place.device.type == "cuda"
     try:
         with torch.enable_grad():
@@ -90,8 +88,3 @@ def private_stream(*key: int, device: torch.device | None = None) -> Iterator[to
             yield generator.manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))
         finally:
             generator.set_state(state)
-
-
-def leads() -> bool:
-    """Say whether this process writes the results: under torchrun, only the first does."""
-    return not under_torchrun() or os.environ.get("RANK") == "0"

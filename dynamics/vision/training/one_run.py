@@ -11,7 +11,7 @@ import torch
 import xarray as xr
 
 from dynamics.core.errors import InputError
-from dynamics.vision.training.checkpoints import write_tensors
+from dynamics.vision.training.checkpoints import read_tensors, write_tensors
 from dynamics.vision.training.examiner import Examiner
 from dynamics.vision.training.hardware import Place, find_place, using
 from dynamics.vision.training.image_set import ImageSet
@@ -30,7 +30,7 @@ def train_run(
     """Train the network of seed `run` and then its Matching Nets. Under torchrun, rank 0 writes."""
     place = find_place(device)
     with using(place, study.recipe.training.threads), _alone(study, run, place):
-        trained, finished = study.last_checkpoint(run).exists(), study.finished(run)
+        trained, finished = study.first_missing(run) is None, study.finished(run)
         place.wait()
         if not finished:
             images = ImageSet.open(study.cache).on(place.device)
@@ -46,7 +46,9 @@ def train_run(
 
 def _train_network(study: Study, learner: Learner, examiner: Examiner, advance: Callable[..., None]) -> None:
     state, writes = study.run_folder(learner.run) / "resume.state", learner.place.rank == 0
-    if state.exists():
+    resumes = state.exists() and read_tensors(state)[0]["step"] < (study.first_missing(learner.run) or 0)
+    learner.place.wait()
+    if resumes:
         learner.restore(state)
         advance(learner.step)
     elif writes:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
-import filelock
 import torch
 
 from dynamics.core.checks import fits_in_memory
@@ -55,28 +54,26 @@ def prepare(study: Study, triples: Sequence[Any], place: Place) -> int:
         "images": fingerprint([file.checksum() for file in images.files]) if decode else None,
     }
 
-    study.folder.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(study.folder / ".lock"):
-        begun = study.begun()
-        for name, before in study.notes()["digests"].items() if begun else ():
-            if before and digests[name] and before != digests[name]:
-                study.refuse(f"the {name} are not the same")
-        if not begun and study.cache.exists():
-            shutil.rmtree(study.cache)
-        if not all(map(study.finished, range(recipe.runs))):
-            for leftover in study.cache.glob(".partial-*"):
-                leftover.unlink()
-            images.store(study.cache, decode)
-            probes.store(study.cache / "triples")
-        if not begun:
-            study.begin(
-                {
-                    "digests": digests,
-                    "facts": facts,
-                    "probe_sets": probes.sizes,
-                    "objects": probes.objects.tolist(),
-                }
-            )
+    begun = study.begun()
+    for name, before in study.notes()["digests"].items() if begun else ():
+        if before and digests[name] and before != digests[name]:
+            study.refuse(f"the {name} are not the same")
+    if not begun and study.cache.exists():
+        shutil.rmtree(study.cache)
+    if not all(map(study.finished, range(recipe.runs))):
+        for leftover in study.cache.glob(".partial-*"):
+            leftover.unlink()
+        images.store(study.cache, decode)
+        probes.store(study.cache / "triples")
+    if not begun:
+        study.begin(
+            {
+                "digests": digests,
+                "facts": facts,
+                "probe_sets": probes.sizes,
+                "objects": probes.objects.tolist(),
+            }
+        )
     return fixed + piece * per_image
 
 

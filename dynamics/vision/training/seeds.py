@@ -4,21 +4,24 @@ import shutil
 import threading
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-import psutil
 import torch
 import xarray as xr
 
 from dynamics.core.checks import MEMORY_SHARE
 from dynamics.core.errors import InputError
 from dynamics.core.executors import run_cells
+from dynamics.core.limits import free_memory
 from dynamics.core.paths import PathLike
 from dynamics.core.progress import progress
-from dynamics.vision.training.hardware import Place, find_place, under_torchrun, using
+from dynamics.files.folder import locked
+from dynamics.vision.training.hardware import Place, find_place, using
 from dynamics.vision.training.one_run import train_run
 from dynamics.vision.training.preparation import prepare
+from dynamics.vision.training.ranks import leads, under_torchrun
 from dynamics.vision.training.recipe import Recipe, read_recipe
 from dynamics.vision.training.results import join_runs
 from dynamics.vision.training.study import Study
@@ -76,6 +79,11 @@ def train(
         raise InputError(
             "Use torchrun to spread one model over GPUs, or an executor to spread seeds; not both."
         )
+    with locked(study.folder) if leads() else nullcontext():
+        return _train(study, sources, device, executor)
+
+
+def _train(study: Study, sources: list[Any], device: str | None, executor: Any) -> xr.Dataset:
     # With an executor, the device is the workers' affair.
     place = find_place("cpu" if executor is not None else device)
     needed = prepare(study, sources, place) if place.rank == 0 else 0
@@ -107,7 +115,7 @@ def _train_here(
         cells = {name: (*arguments, step) for name, arguments in cells.items()}
         if place.world > 1:  # the processes must fail together, or the others would wait for ever
             return [train_run(*arguments) for arguments in cells.values()]
-        room = int(MEMORY_SHARE * psutil.virtual_memory().available) // needed
+        room = int(MEMORY_SHARE * free_memory()) // needed
         workers = min(left, room, torch.get_num_threads() // recipe.training.threads)
         if workers < 2 or place.device.type != "cpu":
             return list(run_cells(train_run, cells).values())

@@ -43,7 +43,13 @@ class Study:
 
     def finished(self, run: int) -> bool:
         nets = (self.matching_checkpoint(run, net) for net in range(self.recipe.matching.nets))
-        return self.last_checkpoint(run).exists() and all(net.exists() for net in nets)
+        return self.first_missing(run) is None and all(net.exists() for net in nets)
+
+    def first_missing(self, run: int) -> int | None:
+        """The first probed step that has no checkpoint, because it was not reached or was deleted."""
+        return next(
+            (step for step in self.recipe.probed_steps if not self.checkpoint(run, step).exists()), None
+        )
 
     def notes(self) -> dict[str, Any]:
         return _notes(self.folder)
