@@ -21,10 +21,13 @@ from .human.scores import response_matrices as response_matrices
 from .human.spectrum import group_modes as group_modes
 from .human.spectrum import response_svd as response_svd
 from .human.trials import read_trials as read_trials
+from .networks.losses import Loss as Loss
 from .networks.network import Network as Network
-from .simulation.descent import simulate as simulate
+from .networks.optimisers import Optimiser as Optimiser
+from .simulation.simulating import simulate as simulate
 from .simulation.sweeps import sweep as sweep
 from .studies import presets as presets
+from .tasks.curriculum import Curriculum as Curriculum
 from .tasks.modes import mode_strength as mode_strength
 from .tasks.modes import task_svd as task_svd
 from .tasks.reading import read_task as read_task

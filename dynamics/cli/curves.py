@@ -68,18 +68,7 @@ def curves(
         network = Network(widths, activation.lower(), init_variance, init.lower(), bias)
 
         from dynamics.report.curves import curves_report
-        from dynamics.simulation.settings import Descent
 
-        # Checks every setting before any of them is used to choose a rate.
-        Descent(
-            1.0 if learning_rate is None else learning_rate,
-            seed,
-            weight_decay,
-            momentum,
-            batch_size,
-            True,
-            "float64",
-        )
         runs = (4 if task.targets.size <= LARGE_TABLE else 1) if runs is None else whole("runs", runs)
         options = {"weight_decay": weight_decay, "momentum": momentum, "batch_size": batch_size}
         result, report = curves_report(

@@ -62,7 +62,7 @@ def finite_array(name: str, values: Any) -> np.ndarray:
         raise InputError(
             f"{name} has masked entries, and only a task's targets may. Fill them in with .filled()."
         )
-    values = values.detach().cpu().double() if hasattr(values, "detach") else values  # a torch tensor
+    values = values.detach().cpu().double().numpy() if hasattr(values, "detach") else values  # a torch tensor
     try:
         if np.iscomplexobj(values):
             raise TypeError("they are complex")

@@ -151,6 +151,8 @@ def _plain(value: Any) -> Any:
         return value.to_dict(data="array")
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return list(value.items())
     if isinstance(value, partial):
         return [value.func, value.args, value.keywords]
     return getattr(value, "__qualname__", None) or repr(value)

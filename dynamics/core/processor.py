@@ -13,3 +13,5 @@ REGISTERS = 32 if "+avx512f" in _has or not X86 else 16
 
 # The most rows and vectors of a tile whose sums, one row of the right factor and one left entry fit in registers.
 TILE_ROWS, TILE_VECTORS = (6, 4) if REGISTERS == 32 else (4, 3)
+# The most vectors of a tile with one row, and of one that also holds a row to add to its right factor.
+ROW_VECTORS, OUTER_VECTORS = 8, 8 if REGISTERS == 32 else 6

@@ -11,7 +11,7 @@ import numpy as np
 
 from dynamics.networks.network import Network, Weights
 from dynamics.networks.stability import curvature_bound
-from dynamics.simulation.descent import simulate
+from dynamics.simulation.simulating import simulate
 from dynamics.tasks.modes import task_modes
 from dynamics.tasks.task import Task
 

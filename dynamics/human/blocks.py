@@ -1,6 +1,7 @@
 """The order of blocks in time."""
 
 import itertools
+import re
 from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -66,7 +67,8 @@ def _as_done(codes: np.ndarray, people: np.ndarray, labels: list[str]) -> list[i
         places.append(ready[0])
         sorter.done(ready[0])
     names = [labels[place] for place in places]
-    if (
+    one_stem = len({re.sub(r"\d+", "0", name.casefold()) for name in names}) == 1
+    if one_stem and (
         sorted(names, key=str.casefold)
         == names
         != sorted(names, key=lambda name: natural_key(name.casefold()))

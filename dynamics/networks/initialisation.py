@@ -24,7 +24,7 @@ def initial_weights(task: Task, network: Network, runs: int = 1, seed: int = 0, 
             [_some_runs(matrix, 2, first, runs) for matrix in network.weights.matrices],
             [None if bias is None else _some_runs(bias, 1, first, runs) for bias in network.weights.biases],
         )
-    shapes = [(out, fan_in) for fan_in, out in pairwise(sizes)]
+    shapes = network.shapes(task)
     # Biases are always drawn, so that adding them leaves the matrices as they were.
     lengths = [out * fan_in for out, fan_in in shapes] + list(sizes[1:])
     parts = _normals(whole("seed", seed, least=0), 0, first, runs, lengths)
@@ -67,8 +67,11 @@ def _matrices(
     sizes = network.sizes(task)
     if network.init == "authors":
         return [normal * (network.init_variance / sizes[0]) for normal in normals]
-    fans = [*sizes[:-2], sizes[-1]] if network.hidden else sizes[:1]
-    scales = np.sqrt(network.init_variance / np.array(fans))
+    fans = [normal.shape[-1] for normal in normals]
+    fans[-1] = sizes[-1] if network.hidden else fans[-1]
+    scales = np.sqrt(np.array(network.init_variance) / fans)
+    if network.gain is not None:
+        scales = np.array(network.gain) / np.sqrt([max(normal.shape[1:]) for normal in normals])
     if network.init == "orthogonal":
         normals = [_orthonormal(normal) * np.sqrt(max(normal.shape[1:])) for normal in normals]
     matrices = [normal * scale for normal, scale in zip(normals, scales, strict=True)]

@@ -1,16 +1,22 @@
 """What learns: a network's architecture, and how its weights start."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import xarray as xr
 
 from dynamics.core.checks import finite_array, number, one_of, whole
-from dynamics.core.errors import InputError
-from dynamics.tasks.task import Task, check_task
+from dynamics.core.errors import InputError, listing
+from dynamics.tasks.task import Task
+
+from .activations import Activation, activation_name
+from .losses import OUTPUTS
 
 INITS = ("gaussian", "orthogonal", "balanced", "aligned", "authors")
+Output = Literal["linear", "sigmoid", "softmax"]
 
 
 class Weights(NamedTuple):
@@ -20,18 +26,33 @@ class Weights(NamedTuple):
     biases: list[np.ndarray | None]
 
 
-@dataclass(frozen=True, init=False)
+def each_layer(name: str, value: Any, layers: int) -> tuple[Any, ...]:
+    """One value for each of some layers, from one for all or from a tuple."""
+    if not isinstance(value, list | tuple | np.ndarray) or np.ndim(value) == 0:
+        return (value,) * layers
+    if len(value) != layers:
+        raise InputError(f"{name} must be one value, or {layers} with one for each layer, not {len(value)}.")
+    return tuple(value)
+
+
+def _shortest(values: tuple[Any, ...]) -> Any:
+    return values[0] if len(set(values)) == 1 else values
+
+
+@dataclass(frozen=True, init=False, eq=False)
 class Network:
-    """A fully connected network with a linear output layer.
+    """A fully connected network. Where a setting can be a tuple, that has one value for each layer.
 
     Parameters
     ----------
     hidden
         The hidden width, or a tuple with one for each hidden layer. ``()`` is a shallow network.
     activation
-        "linear" or "relu", in every hidden layer.
+        "linear", "relu", "leaky_relu", "tanh", "sigmoid", "erf" (erf(x/√2)) or "gelu"; a sympy expression in
+        one symbol, or such a formula as text; or a tuple with one for each hidden layer.
     init_variance
         a0². Entries have variance a0²/outputs in the last of several layers, and a0²/fan-in in every other.
+        It can be a tuple.
     init
         "gaussian"; "orthogonal", with entries of the same variance; "balanced", which spreads the Gaussian
         network's map evenly over the layers; "aligned", which is balanced and starts every mode of the task
@@ -43,58 +64,126 @@ class Network:
     imbalance
         λ in W2ᵀW2 − W1W1ᵀ = λI, for balanced and aligned networks with one hidden layer. Where the width
         makes that impossible, it holds on the subspace that the weights span.
+    weights
+        Explicit weights, which `from_weights` and `from_result` set.
+    output
+        What follows the last layer.
+    gain
+        For orthogonal weights, their singular value, in place of `init_variance`. It can be a tuple.
+    enters
+        Inputs that go to a later hidden layer only, counted from 1: ``{"relation": 2}``. A key is an input's
+        name, or that of a block of inputs, which are called "relation: is" and so on. That layer's matrix has
+        the columns for these inputs after those for the layer below.
+
+    Examples
+    --------
+    >>> dy.Network((8, 15), "sigmoid", output="sigmoid", init_variance=(0.1, 0.1, 1.0)).sizes(dy.tasks.hierarchy())
+    (4, 8, 15, 7)
     """
 
     hidden: tuple[int, ...]
-    activation: str
-    init_variance: float
+    activation: Any  # a name or a formula as text, or a tuple of them
+    init_variance: Any  # a float, or a tuple of them
     init: str
     bias: bool | str
     imbalance: float
-    weights: Weights | None = field(repr=False, hash=False)
+    weights: Weights | None = field(repr=False)
+    output: str
+    gain: Any
+    enters: tuple[tuple[str, int], ...]
 
     def __init__(
         self,
         hidden: int | Sequence[int] = 16,
-        activation: str = "linear",
-        init_variance: float = 1e-3,
+        activation: Any = "linear",
+        init_variance: float | Sequence[float] = 1e-3,
         init: str = "gaussian",
         bias: bool | str = False,
         imbalance: float = 0.0,
         weights: Weights | None = None,
+        *,
+        output: str = "linear",
+        gain: float | Sequence[float] | None = None,
+        enters: Mapping[str, int] | Sequence[tuple[str, int]] = (),
     ) -> None:
         widths = hidden if isinstance(hidden, list | tuple | np.ndarray) else (hidden,)
         one_of("bias", bias, (False, True, "hidden", "output"))
+
+        def scales(name: str, value: Any) -> Any:
+            return _shortest(
+                tuple(number(name, one, least=0) for one in each_layer(name, value, len(widths) + 1))
+            )
+
+        try:
+            entries = dict(enters or ())
+        except (TypeError, ValueError):
+            raise InputError(
+                f"enters must map inputs to hidden layers, as {{'relation': 2}} does, not be {enters!r}."
+            ) from None
         self.__dict__.update(
             hidden=tuple(whole("hidden", width) for width in widths),
-            activation=one_of("activation", activation, ("linear", "relu")),
-            init_variance=number("init_variance", init_variance, least=0),
+            activation=_shortest(
+                tuple(map(activation_name, each_layer("activation", activation, len(widths) or 1)))
+            ),
+            init_variance=scales("init_variance", init_variance),
             init=one_of("init", init, INITS if weights is None else ("explicit",)),
             bias=bias if isinstance(bias, str) else bool(bias),
             imbalance=number("imbalance", imbalance),
             weights=weights,
+            output=one_of("output", output, OUTPUTS),
+            gain=None if gain is None else scales("gain", gain),
+            enters=tuple((str(name), whole("A layer in enters", layer)) for name, layer in entries.items()),
         )
+        if any(layer > max(len(widths), 1) for _, layer in self.enters):
+            raise InputError(f"enters counts hidden layers from 1, and this network has {len(widths)}.")
+        if gain is not None and init != "orthogonal":
+            raise InputError("gain needs init='orthogonal'. Other weights are scaled by init_variance.")
+        if isinstance(self.init_variance, tuple) and init in ("aligned", "authors"):
+            raise InputError(f"init={init!r} takes one init_variance for all layers.")
+        if self.late and init in ("balanced", "aligned"):
+            raise InputError(f"init={init!r} needs every input to enter at the first layer.")
         if self.imbalance and (len(self.hidden) != 1 or init not in ("balanced", "aligned")):
             raise InputError("imbalance needs one hidden layer, and init='balanced' or init='aligned'.")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Network) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    @property
+    def _identity(self) -> tuple[Any, ...]:
+        arrays = () if self.weights is None else (*self.weights.matrices, *self.weights.biases)
+        settings = (getattr(self, one.name) for one in fields(self) if one.name != "weights")
+        return (*settings, *(None if array is None else (array.shape, array.tobytes()) for array in arrays))
 
     @classmethod
     def from_weights(
         cls,
         weights: Sequence[Any],
-        activation: str = "linear",
+        activation: Any = "linear",
         biases: Sequence[Any] | None = None,
+        *,
+        output: str = "linear",
+        enters: Mapping[str, int] | Sequence[tuple[str, int]] = (),
     ) -> "Network":
         """A network that starts from the given weights.
 
         Parameters
         ----------
         weights
-            A matrix for each layer, first layer first, each (out, in) or (run, out, in).
-        activation
-            "linear" or "relu".
+            A matrix for each layer, first layer first, each (out, in) or (run, out, in). Arrays or tensors.
+        activation, output, enters
+            As for `Network`.
         biases
             A bias for each layer, each (out,), (run, out), or None where the layer has none.
+
+        Examples
+        --------
+        >>> dy.Network.from_weights([np.ones((2, 4)), np.zeros((7, 2))], "tanh").hidden
+        (2,)
         """
+        weights = list(weights) if isinstance(weights, Iterator) else weights
         if not isinstance(weights, list | tuple) or not weights:
             raise InputError("weights must be a list with one matrix for each layer.")
         matrices = [finite_array(f"weights[{layer}]", matrix) for layer, matrix in enumerate(weights)]
@@ -109,7 +198,11 @@ class Network:
         for layer, (matrix, vector) in enumerate(zip(matrices, vectors, strict=True)):
             if matrix.ndim not in (2, 3) or not matrix.size:
                 raise InputError(f"weights[{layer}] must be (out, in) or (run, out, in), not {matrix.shape}.")
-            if layer and matrix.shape[-1] != matrices[layer - 1].shape[-2]:
+            if (
+                layer
+                and matrix.shape[-1] != matrices[layer - 1].shape[-2]
+                and layer + 1 not in dict(enters).values()
+            ):
                 raise InputError(
                     f"weights[{layer}] takes {matrix.shape[-1]} inputs, but weights[{layer - 1}] gives "
                     f"{matrices[layer - 1].shape[-2]}. Matrices are (out, in)."
@@ -129,12 +222,67 @@ class Network:
             [None if b is None else np.broadcast_to(b, runs + b.shape[-1:]) for b in vectors],
         )
         hidden = [matrix.shape[-2] for matrix in matrices[:-1]]
-        return cls(hidden, activation, 0.0, "explicit", any(b is not None for b in vectors), weights=explicit)
+        biased = any(b is not None for b in vectors)
+        return cls(
+            hidden, activation, 0.0, "explicit", biased, weights=explicit, output=output, enters=enters
+        )
+
+    @classmethod
+    def from_result(cls, result: xr.Dataset) -> "Network":
+        """The network at the last recorded epoch of a result, with all of its runs.
+
+        The result must have recorded "weights". An optimiser's state is not part of it: to keep that, use
+        a `Curriculum`.
+
+        Examples
+        --------
+        >>> task = dy.tasks.hierarchy()
+        >>> first = dy.simulate(task, dy.Network(), learning_rate=0.1, epochs=[100], record=["loss", "weights"])
+        >>> later = dy.simulate(task, dy.Network.from_result(first), learning_rate=0.1, epochs=50)
+        >>> later["loss"][0, 0].item() == first["loss"].item()
+        True
+        """
+        if not isinstance(result, xr.Dataset) or "weights_1" not in result:
+            raise InputError("from_result needs a result that has weights. Add 'weights' to record.")
+        last = result.isel(epoch=int(np.argmax(result["epoch"].values))) if "epoch" in result.dims else result
+        if extra := [dim for dim in last["weights_1"].dims[:-2] if dim != "run"]:
+            raise InputError(
+                f"This result holds several networks. Choose one of {listing(extra)} with .sel()."
+            )
+
+        def setting(name: str, default: Any) -> Any:
+            """A sweep has it as a coordinate, and a tuple is stored as JSON."""
+            value = last[name].item() if name in last.coords else last.attrs.get(name, default)
+            return json.loads(value) if isinstance(value, str) and value[:1] in "[{" else value
+
+        layers = range(1, 1 + sum(str(name).startswith("weights_") for name in last))
+        return cls.from_weights(
+            [last[f"weights_{layer}"].values for layer in layers],
+            setting("activation", "linear"),
+            [last[f"bias_{layer}"].values if f"bias_{layer}" in last else None for layer in layers],
+            output=setting("output_function", "linear"),
+            enters=setting("enters", ()),
+        )
+
+    @property
+    def depth(self) -> int:
+        """The number of weight matrices."""
+        return len(self.hidden) + 1
+
+    @property
+    def activations(self) -> tuple[Activation, ...]:
+        """Each hidden layer's."""
+        return tuple(map(Activation, each_layer("activation", self.activation, len(self.hidden))))
+
+    @property
+    def late(self) -> bool:
+        """Whether some inputs enter after the first layer."""
+        return any(layer > 1 for _, layer in self.enters)
 
     @property
     def linear(self) -> bool:
-        """Whether the network computes an affine map, as one without hidden layers always does."""
-        return self.activation == "linear" or not self.hidden
+        """Whether the network computes an affine map."""
+        return self.output == "linear" and all(one.name == "linear" for one in self.activations)
 
     @property
     def biased(self) -> tuple[bool, ...]:
@@ -154,20 +302,51 @@ class Network:
             "activation": self.activation,
             "init": self.init,
             "bias": self.bias,
+            "output_function": self.output,
+            "gain": self.gain,
+            "enters": dict(self.enters) or None,
             **drawn,
         }
 
     def sizes(self, task: Task) -> tuple[int, ...]:
         """The width of each layer on this task, inputs first."""
-        sizes = (check_task(task).inputs.shape[1], *self.hidden, task.targets.shape[1])
-        if self.weights is not None:
-            ends = self.weights.matrices[0].shape[-1], self.weights.matrices[-1].shape[-2]
-            if ends != (sizes[0], sizes[-1]):
-                raise InputError(
-                    f"The weights map {ends[0]} inputs to {ends[1]} outputs, but the task has {sizes[0]} "
-                    f"inputs and {sizes[-1]} features. Matrices are (out, in)."
-                )
-        return sizes
+        shapes = self.shapes(task)
+        return (len(task.input_names), *(out for out, _ in shapes))
+
+    def entries(self, task: Task) -> list[np.ndarray]:
+        """For each layer, the positions of the task's inputs that enter there."""
+        names = task.input_names
+        layers = np.ones(len(names), int)
+        for key, layer in self.enters:
+            members = [name == key or name.startswith(f"{key}: ") for name in names]
+            if not any(members):
+                blocks = dict.fromkeys(name.partition(": ")[0] for name in names)
+                raise InputError(f"enters names {key!r}, and the task's inputs are {listing(blocks, 12)}.")
+            layers[members] = layer
+        if layers.min() > 1:
+            raise InputError("enters must leave some inputs for the first layer.")
+        return [np.flatnonzero(layers == layer) for layer in range(1, self.depth + 1)]
+
+    def shapes(self, task: Task) -> list[tuple[int, int]]:
+        """Each layer's (out, in) on this task."""
+        if not hasattr(task, "input_names"):
+            raise InputError(
+                f"task must be a Task, not a {type(task).__name__}. See read_task and dynamics.tasks."
+            )
+        widths = (*self.hidden, len(task.features))
+        shapes = [
+            (out, below + len(own))
+            for out, below, own in zip(widths, (0, *self.hidden), self.entries(task), strict=True)
+        ]
+        if (
+            self.weights is not None
+            and (given := [matrix.shape[-2:] for matrix in self.weights.matrices]) != shapes
+        ):
+            raise InputError(
+                f"The weights have the shapes {listing(given)}, but the task has {len(task.input_names)} inputs and "
+                f"{widths[-1]} features, and needs {listing(shapes)}. Matrices are (out, in)."
+            )
+        return shapes
 
     def count_runs(self, runs: int | None) -> int:
         """The number of runs: that of the explicit weights if they have one, else `runs`, else 1."""

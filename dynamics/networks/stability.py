@@ -23,19 +23,29 @@ def curvature_bound(task: Task, network: Network, weights: Weights, batch_size: 
         variance = min((inputs**2).sum(axis=1).max(), variance * len(inputs) / min(batch_size, len(inputs)))
     gain = np.linalg.norm(task_modes(task).decoder @ task.targets, 2)
     if not network.linear and inputs.any():
-        # A ReLU network also learns what no linear map explains.
+        # A nonlinear network also learns what no linear map explains.
         gain = max(gain, np.linalg.norm(task.targets, 2) / np.linalg.norm(inputs, 2))
     squares = [
         np.linalg.norm(matrix, 2, axis=(-2, -1)) ** 2 + gain ** (2 / depth) for matrix in weights.matrices
     ]
-    curvature = 0.0
+    curvature, entering = 0.0, variance * network.late
     for layer, bias in enumerate(weights.biases):
-        variance = variance + (
-            0 if bias is None else 1 + (bias**2).sum(axis=-1) / np.maximum(squares[layer], 1)
+        variance = (
+            variance
+            + (layer > 0) * entering
+            + _at_rest(network, layer)
+            + (0 if bias is None else 1 + (bias**2).sum(axis=-1) / np.maximum(squares[layer], 1))
         )
         curvature = curvature + variance * math.prod(squares[layer + 1 :])
         variance = variance * squares[layer]
     return float(np.max(curvature))
+
+
+def _at_rest(network: Network, layer: int) -> float:
+    """The squared length of a layer's input when the units below get nothing, which for sigmoid units is not 0."""
+    if not layer or network.activations[layer - 1].name in ("linear", "relu"):
+        return 0.0
+    return network.hidden[layer - 1] * float(network.activations[layer - 1](np.zeros(1))[0]) ** 2
 
 
 def safe_learning_rate(

@@ -12,7 +12,7 @@ from dynamics.core.errors import InputError
 from dynamics.core.schema import stamp
 from dynamics.networks.network import Network
 from dynamics.networks.records import DEFAULT
-from dynamics.simulation.descent import simulate
+from dynamics.simulation.simulating import simulate
 from dynamics.studies.horizon import horizon, smooth_learning_rate
 from dynamics.tasks.modes import task_modes, task_svd
 from dynamics.tasks.task import Task

@@ -11,7 +11,7 @@ import xarray as xr
 from dynamics import plot, theory
 from dynamics.core.errors import InputError
 from dynamics.networks.network import Network
-from dynamics.simulation.descent import simulate
+from dynamics.simulation.simulating import simulate
 from dynamics.tasks.modes import task_modes
 from dynamics.tasks.task import Task
 from dynamics.theory.flow.frame import task_frame

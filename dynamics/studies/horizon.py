@@ -9,7 +9,7 @@ import numpy as np
 from dynamics.networks.initialisation import initial_weights
 from dynamics.networks.network import Network
 from dynamics.networks.stability import round_down, safe_learning_rate
-from dynamics.simulation.descent import simulate
+from dynamics.simulation.simulating import simulate
 from dynamics.tasks.modes import task_modes
 from dynamics.tasks.task import Task
 

@@ -1,4 +1,6 @@
+from .alignment import align as align
 from .category_types import shepard as shepard
+from .curriculum import Curriculum as Curriculum
 from .naming import named as named
 from .reading import read_task as read_task
 from .structures import clusters as clusters

@@ -38,7 +38,7 @@ class Task:
     triples
         Rows of stimulus positions (probe, shape match, colour match), for ``record=["shape_bias"]``.
     mask
-        (stimulus, feature) booleans. An entry that is False gives no error, and its target may be NaN.
+        (stimulus, feature) booleans. An entry that is False gives no error, and its target is kept as 0.
         A numpy masked array of targets sets it too.
     summary
         What a reader understood of the file that the task came from.
@@ -177,7 +177,7 @@ def _matrix(name: str, values: Any) -> np.ndarray:
 
 
 def _observed(targets: Any, mask: Any) -> tuple[np.ndarray, np.ndarray | None]:
-    """The targets, with 0 where a masked one is not finite, and the mask if it hides anything."""
+    """The targets, with 0 for each masked one, and the mask if it hides anything."""
     if mask is None and not np.ma.isMaskedArray(targets):
         return _matrix("targets", targets), None
     if isinstance(mask, pd.DataFrame) and isinstance(targets, pd.DataFrame):
@@ -188,11 +188,7 @@ def _observed(targets: Any, mask: Any) -> tuple[np.ndarray, np.ndarray | None]:
     seen = (seen > 0) & ~np.ma.getmaskarray(targets)
     if not seen.any():
         raise InputError("The mask hides every target. It must be True where a target is observed.")
-    given = np.ma.getdata(targets)
-    y = _matrix(
-        "targets",
-        np.where(seen | np.isfinite(pd.to_numeric(given.ravel(), "coerce")).reshape(seen.shape), given, 0),
-    )
+    y = _matrix("targets", np.where(seen, np.ma.getdata(targets), 0))
     seen.flags.writeable = False
     return y, None if seen.all() else seen.reshape(y.shape)
 

@@ -66,7 +66,14 @@ def predict(
         ``attrs["gates_hold_until"]`` is the last recorded epoch up to which every run's units were
         on just where the gates say, or -1: later values describe the gated network alone.
     """
-    recording = Recording.plan(task, network, record, epochs, runs)
+    from dynamics.networks.descent import Descent
+    from dynamics.networks.records import recorded_epochs
+    from dynamics.networks.schedule import Schedule
+
+    schedule = Schedule.of(task)
+    recording = Recording.plan(
+        schedule, network, Descent.of(network, learning_rate), record, recorded_epochs(schedule, epochs), runs
+    )
     rate = number("learning_rate", learning_rate, above=0)
     decay, seed = number("weight_decay", weight_decay, least=0), whole("seed", seed, least=0)
     one_of("method", method, METHODS)
@@ -138,10 +145,10 @@ def _records(
             reduction, reduced = path.reduced
             chunk = from_reduced(reduction, reduced(span), gates, modes, names)
         elif gates is None:
-            chunk = recording.from_weights(path.weights(span))
+            chunk = recording.from_weights(path.weights(span), task)
         else:
             weights = path.weights(span)
-            chunk = recording.from_weights(weights, gates=[gate[:, None] for gate in gates])
+            chunk = recording.from_weights(weights, task, gates=[gate[:, None] for gate in gates])
             hold = gates_hold(task, weights, gates) if relu else hold
         yield span, chunk, hold
 

@@ -63,7 +63,7 @@ def test_explicit_weights_set_the_runs():
     ("make", "named"),
     [
         (lambda: dy.Network(hidden=0), "hidden"),
-        (lambda: dy.Network(activation="tanh"), "activation"),
+        (lambda: dy.Network(activation="tan_h"), "activation"),
         (lambda: dy.Network(init_variance=-1), "init_variance"),
         (lambda: dy.Network(imbalance=1), "imbalance"),
         (lambda: dy.Network.from_weights([np.ones((2, 4)), np.ones((2, 7))]), r"weights\[1\] takes 7"),

@@ -3,6 +3,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pytest
+import sympy
 import xarray as xr
 
 import dynamics as dy
@@ -69,7 +70,7 @@ def test_an_executor_gives_the_serial_result_and_stores_it(kind, tmp_path):
         ({"init_variance": 1}, {}, "list"),
         ({"init_variance": [1, -1]}, {"epochs": [10**12]}, "init_variance"),
         ({"seed": [1, 1]}, {}, "repeats"),
-        ({"hidden": [2, 3]}, {"record": "weights"}, "one shape"),
+        ({"hidden": [2, (3, 3)]}, {"record": "weights"}, "one shape"),
         ({"seed": [1]}, {"rate": 1}, "rate"),
         ({"seed": range(1000)}, {"runs": 10**5}, "memory"),
     ],
@@ -77,3 +78,33 @@ def test_an_executor_gives_the_serial_result_and_stores_it(kind, tmp_path):
 def test_a_bad_sweep_is_refused_before_any_work(over, more, named):
     with pytest.raises(dy.InputError, match=named):
         dy.sweep(TREE, dy.Network(), over, **SETTINGS | more)
+
+
+def test_tasks_of_different_sizes_are_joined_by_label():
+    tasks = [dy.tasks.ring(4), dy.tasks.hierarchy(depth=3)]
+    swept = dy.sweep(tasks[0], dy.Network(), {"task": tasks}, **SETTINGS)
+    for task in tasks:
+        own, part = dy.simulate(task, dy.Network(), **SETTINGS), swept.sel(task=task.name)
+        np.testing.assert_array_equal(
+            part["output"].sel(stimulus=own.stimulus, feature=own.feature), own["output"]
+        )
+        assert part["mode_strength"].count() == own["mode_strength"].size
+
+
+def test_every_option_can_be_swept_and_the_result_saved(tmp_path):
+    over = {"activation": ["tanh", sympy.sin(sympy.Symbol("x"))], "output": ["sigmoid", "softmax"]}
+    over |= {"loss": ["squared", dy.Loss("quartic", "(p - y)**4")], "learning_rate": [0.1, (0.1, 0.0)]}
+    swept = dy.sweep(TREE, dy.Network(), over, epochs=5, record=["loss", "weights"])
+    dy.save(swept, tmp_path / "a.nc")
+    one = dy.load(tmp_path / "a.nc").sel(
+        activation="sin(x)", output_function="softmax", loss_function="quartic"
+    )
+    network = dy.Network.from_result(one.sel(learning_rate="[0.1, 0.0]"))
+    assert (network.activation, network.output) == ("sin(x)", "softmax")
+
+
+def test_a_sweep_can_use_the_theory():
+    swept = dy.sweep(TREE, dy.Network(), {"init": ["aligned", "gaussian"]}, using=dy.predict, **SETTINGS)
+    np.testing.assert_array_equal(
+        swept["loss"].sel(init="gaussian"), dy.predict(TREE, dy.Network(), **SETTINGS)["loss"]
+    )

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -12,12 +12,53 @@ from numba.extending import register_jitable
 from dynamics.core.compiling import compiled
 
 from .team import run_section, work_on
-from .tiles import swap_float_mode, tile_code
+from .tiles import store_at, swap_float_mode, tile_code
 
 # The sections of a table of tiles.
-OBSERVE, AFTER_OBSERVING, STEP, LAST_STEP = range(4)
+OBSERVE, OBSERVE_OTHERS, AFTER_OBSERVING, STEP, LAST_STEP = range(5)
+# In place of a seed for the order of the examples.
+IN_ORDER, FRESH = -1, -2
 # x86's default mode, with numbers below 1e-308 flushed to zero: decaying weights would slow it a hundredfold.
 FLUSH_TO_ZERO = 0x9FC0
+
+
+class Tables(NamedTuple):
+    """A program, as the kernel takes it. Places are in the workspace, for the first lane."""
+
+    tiles: np.ndarray  # (tile, field)
+    chunks: np.ndarray  # (chunk, 3)
+    sections: np.ndarray  # the chunk at which each section starts, and where the last ends
+    places: np.ndarray  # the place of each number of the state, and then of the records
+    gathers: np.ndarray  # (part, 3): the place, row stride and columns of each part of a batch
+    lanes: int
+    loss: int  # the place of the training set's loss
+    step_number: int  # the place of that scalar
+
+
+class Batches(NamedTuple):
+    """Where the examples of mini-batches come from."""
+
+    examples: (
+        np.ndarray
+    )  # (example, column); fresh ones go run by run, and then epoch by epoch from `first_epoch`
+    size: int  # 0 for full batches, which are in the workspace already
+    seed: int  # or IN_ORDER or FRESH
+    first_epoch: int
+    order: np.ndarray  # (lane, example in an epoch)
+
+
+class Span(NamedTuple):
+    """Some runs, and the epochs through which to take them."""
+
+    first_run: int
+    start: int
+    stop: int
+    steps: int  # taken before `start`
+    state: np.ndarray  # (run, number), changed in place
+    last_loss: np.ndarray  # (run,), at `stop`
+    marks: np.ndarray  # the epochs to record, ascending
+    # (record, 5): its start and length in `Tables.places`, and the address and byte strides of its (run, mark) array.
+    copies: np.ndarray
 
 
 @register_jitable
@@ -40,86 +81,89 @@ def shuffle(order: np.ndarray, seed: int, run: int, epoch: int) -> None:
         order[other] = place
 
 
-def _train(
-    helping: bool,  # whether to help another thread, which does everything but the tiles
-    board: np.ndarray,  # see team.py; empty for a thread alone
-    work: np.ndarray,  # the workspace, with the task and the factors in place
-    table: np.ndarray,  # (tile, field)
-    chunks: np.ndarray,  # (chunk, 3)
-    sections: np.ndarray,  # the chunk at which each section of the table starts, and where the last ends
-    lanes: int,
-    state_index: np.ndarray,  # where in `work` each number of the state, outputs and squared errors lies
-    output_index: np.ndarray,
-    square_index: np.ndarray,
-    gathers: np.ndarray,  # (2, 4): source, destination, row stride and columns of inputs and targets
-    batch: int,
-    order: np.ndarray,  # (lane, stimulus)
-    seed: int,  # negative to keep the stimuli in order
-    first_run: int,
-    start: int,
-    stop: int,
-    marks: np.ndarray,  # the epochs to record, ascending
-    state: np.ndarray,  # (run, number), changed in place
-    last_error: np.ndarray,  # (run,): the summed squared error at `stop`
-    errors: np.ndarray,  # (run, mark)
-    outputs: np.ndarray,  # (run, mark, number), with no numbers if not wanted
-    weights: np.ndarray,  # the same
+@register_jitable(_nrt=False, forceinline=True)
+def _record(
+    work: np.ndarray, index: np.ndarray, copies: np.ndarray, first: int, used: int, mark: int
 ) -> None:
-    mode, stimuli = swap_float_mode(np.uint32(FLUSH_TO_ZERO)), order.shape[1]
-    code = tile_code(work)
+    for copy in range(len(copies)):
+        begin, length = np.uint64(copies[copy, 0]), np.uint64(copies[copy, 1])
+        for lane in range(used):
+            address = copies[copy, 2] + (first + lane) * copies[copy, 3] + mark * copies[copy, 4]
+            for place in range(length):
+                store_at(address, np.int64(place), work[index[begin + place] + np.uint32(lane)])
+
+
+@register_jitable(_nrt=False, forceinline=True)
+def _gather(work: np.ndarray, tables: Tables, batches: Batches, top: int, rows: int) -> None:
+    lanes, gathers = np.uint64(tables.lanes), tables.gathers
+    for row in range(rows):
+        for lane in range(lanes):
+            example, column = np.uint64(batches.order[lane, top + row]), np.uint64(0)
+            for part in range(len(gathers)):
+                target = np.uint64(gathers[part, 0] + row * gathers[part, 1]) + lane
+                for across in range(np.uint64(gathers[part, 2])):
+                    work[target + across * lanes] = batches.examples[example, column + across]
+                column += np.uint64(gathers[part, 2])
+
+
+def _train(
+    helping: bool, board: np.ndarray, work: np.ndarray, tables: Tables, batches: Batches, span: Span
+) -> None:
+    """Train a span. One thread does everything but the tiles, and any that are `helping` meet it on the `board`."""
+    mode, code = swap_float_mode(np.uint32(FLUSH_TO_ZERO)), tile_code(work)
+    tiles, chunks, sections, index, lanes = (
+        tables.tiles,
+        tables.chunks,
+        tables.sections,
+        tables.places,
+        tables.lanes,
+    )
+    state, marks, order, per_epoch = span.state, span.marks, batches.order, batches.order.shape[1]
     if helping:
-        work_on(code, work, table, chunks, board, True)
+        work_on(code, work, tiles, chunks, board, True)
         swap_float_mode(mode)
         return
     for first in range(0, len(state), lanes):
-        used = min(lanes, len(state) - first)
-        for place in range(len(state_index)):
+        used, steps = min(lanes, len(state) - first), span.steps
+        for place in range(state.shape[1]):
             for lane in range(lanes):
-                work[state_index[place] + np.uint32(lane)] = state[first + min(lane, used - 1), place]
+                work[index[place] + np.uint32(lane)] = state[first + min(lane, used - 1), place]
         mark = 0
-        while mark < len(marks) and marks[mark] < start:
+        while mark < len(marks) and marks[mark] < span.start:
             mark += 1
-        for epoch in range(start, stop + 1):
+        for epoch in range(span.start, span.stop + 1):
             marked = mark < len(marks) and marks[mark] == epoch
-            if marked or epoch == stop:
-                run_section(code, work, table, chunks, board, sections[OBSERVE], sections[OBSERVE + 1])
-                for lane in range(used):
-                    run, shift, total = first + lane, np.uint32(lane), 0.0
-                    for place in range(len(square_index)):
-                        total += work[square_index[place] + shift]
-                    last_error[run] = total
-                    if marked:
-                        errors[run, mark] = total
-                        for place in range(outputs.shape[2]):
-                            outputs[run, mark, place] = work[output_index[place] + shift]
-                        for place in range(weights.shape[2]):
-                            weights[run, mark, place] = work[state_index[place] + shift]
-                mark += marked
-            if epoch == stop:
+            if marked or epoch == span.stop:
+                run_section(
+                    code, work, tiles, chunks, board, sections[OBSERVE], sections[OBSERVE_OTHERS + marked]
+                )
+            if marked:
+                _record(work, index, span.copies, first, used, mark)
+                mark += 1
+            if epoch == span.stop:
                 break
-            if batch == stimuli:
-                section = AFTER_OBSERVING if marked else STEP
-                run_section(code, work, table, chunks, board, sections[section], sections[section + 1])
+            if not batches.size:
+                steps += 1
+                work[tables.step_number], section = steps, AFTER_OBSERVING if marked else STEP
+                run_section(code, work, tiles, chunks, board, sections[section], sections[section + 1])
                 continue
-            for lane in range(lanes if seed >= 0 else 0):
-                shuffle(order[lane], seed, first_run + first + lane, epoch)
-            for top in range(0, stimuli, batch):
-                rows = min(batch, stimuli - top)
-                for side in range(2):
-                    source, destination, down = gathers[side, 0], gathers[side, 1], gathers[side, 2]
-                    for row in range(rows):
-                        for lane in range(lanes):
-                            origin, target = (
-                                source + order[lane, top + row] * down,
-                                destination + row * down + lane,
-                            )
-                            for across in range(0, gathers[side, 3] * lanes, lanes):
-                                work[np.uint32(target + across)] = work[np.uint32(origin + across)]
-                section = STEP if rows == batch else LAST_STEP
-                run_section(code, work, table, chunks, board, sections[section], sections[section + 1])
+            for lane in range(lanes if batches.seed != IN_ORDER else 0):
+                if batches.seed == FRESH:
+                    own = min(first + lane, len(state) - 1) * (len(batches.examples) // len(state))
+                    for row in range(per_epoch):
+                        order[lane, row] = own + (epoch - batches.first_epoch) * per_epoch + row
+                else:
+                    shuffle(order[lane], batches.seed, span.first_run + first + lane, epoch)
+            for top in range(0, per_epoch, batches.size):
+                rows = min(batches.size, per_epoch - top)
+                _gather(work, tables, batches, top, rows)
+                steps += 1
+                work[tables.step_number], section = steps, STEP if rows == batches.size else LAST_STEP
+                run_section(code, work, tiles, chunks, board, sections[section], sections[section + 1])
         for lane in range(used):
-            for place in range(len(state_index)):
-                state[first + lane, place] = work[state_index[place] + np.uint32(lane)]
+            span.last_loss[first + lane] = work[tables.loss + lane]
+            for place in range(state.shape[1]):
+                state[first + lane, place] = work[index[place] + np.uint32(lane)]
     swap_float_mode(mode)
 
 
@@ -129,12 +173,17 @@ def kernel(dtype: str) -> Callable[..., None]:
     sources = "".join(
         Path(__file__).with_name(f"{name}.py").read_text("utf-8") for name in ("tiles", "team", "workspace")
     )
-    real, whole, index = getattr(numba, dtype), numba.int64, numba.uint32[::1]
+    real, whole, named = getattr(numba, dtype), numba.int64, numba.types.NamedTuple
     signature = numba.void(
-        *(numba.boolean, whole[::1], real[::1], numba.int32[:, ::1], whole[:, ::1], whole[::1]),
-        *(whole, index, index, index),
-        *(whole[:, ::1], whole, whole[:, ::1], whole, whole, whole, whole, whole[::1]),
-        *(real[:, ::1], numba.float64[::1], numba.float64[:, ::1], real[:, :, ::1], real[:, :, ::1]),
+        numba.boolean,
+        whole[::1],
+        real[::1],
+        named(
+            [numba.int32[:, ::1], whole[:, ::1], whole[::1], numba.uint32[::1], whole[:, ::1], *[whole] * 3],
+            Tables,
+        ),
+        named([real[:, ::1], *[whole] * 3, whole[:, ::1]], Batches),
+        named([*[whole] * 4, real[:, ::1], numba.float64[::1], whole[::1], whole[:, ::1]], Span),
     )
     # It allocates nothing, and counting references to its arrays would slow the smallest networks.
     return compiled(_train, signature, key=dtype + sources, no_cfunc_wrapper=True, _nrt=False)

@@ -17,7 +17,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from dynamics.core.processor import TILE_ROWS, TILE_VECTORS, VECTOR_BYTES, X86
+from dynamics.core.processor import OUTER_VECTORS, ROW_VECTORS, TILE_ROWS, TILE_VECTORS, VECTOR_BYTES, X86
 
 from .workspace import Finish
 
@@ -28,17 +28,38 @@ from .workspace import Finish
     LEFT, LEFT_DOWN, LEFT_ACROSS, RIGHT, RIGHT_DOWN, RIGHT_ACROSS,
 ) = range(16)  # fmt: skip
 FIELDS = 16
+OUTER = LEFT_DOWN  # which a tile of one row does not need
+# The columns of a MAP row: the two halves of its code's address, its length, and its operands.
+ADDRESS, LENGTH, OPERANDS = 1, 3, 4
 
 # A REPEAT row runs the START rows before it DEPTH times more, each time LEFT and RIGHT further into the factors.
 # The table of a long sum is then no longer than that of a short one.
-TRANSPOSE, REPEAT = 0, 1
+TRANSPOSE, REPEAT, MAP = range(3)
+# A SPREAD row takes FACTORS rows of DEPTH entries: whole vectors of runs, or else single numbers.
+SPREAD, FIRST_TILE = 3, 7
 
 INT32, INT64 = ir.IntType(32), ir.IntType(64)
 
 
+def spread_kind(broadcast: bool, largest: bool) -> int:
+    return SPREAD + 2 * broadcast + largest
+
+
 def tile_kind(broadcast: Any, rows: Any, vectors: Any) -> Any:
-    """The number of the code for this tile. With `broadcast`, an entry of the left factor is a scalar."""
-    return 2 + (broadcast * TILE_ROWS + rows - 1) * TILE_VECTORS + vectors - 1
+    """The number of the code for this tile. With `broadcast`, an entry of the left factor is a scalar.
+
+    0 `rows` stands for one row with an outer product.
+    """
+    return FIRST_TILE + (broadcast * (TILE_ROWS + 1) + rows) * ROW_VECTORS + vectors - 1
+
+
+def most_vectors(rows: int) -> int:
+    return {0: OUTER_VECTORS, 1: ROW_VECTORS}.get(rows, TILE_VECTORS)
+
+
+def map_signature(scalar: ir.Type) -> ir.FunctionType:
+    """The workspace and the row of the table."""
+    return ir.FunctionType(ir.VoidType(), [scalar.as_pointer(), INT32.as_pointer()])
 
 
 class _Emitter:
@@ -76,11 +97,12 @@ class _Emitter:
     def load(self, pointer: ir.Value) -> ir.Value:
         return self.builder.load(self.builder.bitcast(pointer, self.vector.as_pointer()), align=VECTOR_BYTES)
 
+    def put(self, value: ir.Value, pointer: ir.Value) -> None:
+        self.builder.store(value, self.builder.bitcast(pointer, self.vector.as_pointer()), align=VECTOR_BYTES)
+
     def store(self, values: list[ir.Value], rows: int, vectors: int) -> None:
         for value, pointer in zip(values, self.grid(OUT, rows, vectors), strict=True):
-            self.builder.store(
-                value, self.builder.bitcast(pointer, self.vector.as_pointer()), align=VECTOR_BYTES
-            )
+            self.put(value, pointer)
 
     def shuffle(self, first: ir.Value, second: ir.Value, order: list[int]) -> ir.Value:
         return self.builder.shuffle_vector(
@@ -119,24 +141,31 @@ class _Emitter:
         body.terminator.set_metadata("llvm.loop", hint)
 
     def multiply(self, broadcast: bool, rows: int, vectors: int) -> None:
-        builder = self.builder
+        builder, outer, rows = self.builder, not rows, rows or 1
+        added = [
+            self.load(self.moved(self.pointer(OUTER), INT64(self.width), at)) for at in range(vectors * outer)
+        ]
         cells = [
             cgutils.alloca_once_value(builder, self.load(pointer))
             for pointer in self.grid(START, rows, vectors)
         ]
         left, right = map(self.moved, map(self.pointer, (LEFT, RIGHT)), self.shifts, (1, 1))
         left_down, left_across, right_down = map(self.field, (LEFT_DOWN, LEFT_ACROSS, RIGHT_DOWN))
-        right_across = INT64(self.width) if broadcast else self.field(RIGHT_ACROSS)
+        right_across = INT64(self.width) if broadcast or outer else self.field(RIGHT_ACROSS)
         with self.rolled_loop(self.field(DEPTH)) as loop:
             column, line = (
                 self.moved(left, left_across, loop.index),
                 self.moved(right, right_down, loop.index),
             )
-            rights = [self.load(self.moved(line, right_across, vector)) for vector in range(vectors)]
+            places = [self.moved(line, right_across, vector) for vector in range(vectors)]
+            rights = [self.load(place) for place in places[: 0 if outer else None]]
             for row in range(rows):
                 entry = (self.splat if broadcast else self.load)(self.moved(column, left_down, row))
-                for cell, factor in zip(cells[row * vectors :], rights, strict=False):
+                for at, cell in enumerate(cells[row * vectors : (row + 1) * vectors]):
+                    factor = self.load(places[at]) if outer else rights[at]
                     builder.store(builder.call(self.fma, [entry, factor, builder.load(cell)]), cell)
+                    if outer:
+                        self.put(builder.call(self.fma, [entry, added[at], factor]), places[at])
         sums = [builder.load(cell) for cell in cells]
         self.cases(
             FINISH,
@@ -157,6 +186,10 @@ class _Emitter:
                 builder.select(builder.fcmp_ordered(">", other, zero), builder.fadd(old, value), old)
                 for value, other, old in zip(sums, others, olds, strict=True)
             ]
+        elif finish == Finish.SCALE:
+            sums = [builder.fmul(value, other) for value, other in zip(sums, others, strict=True)]
+        elif finish == Finish.SCALE_INTO:
+            sums = [builder.call(self.fma, terms) for terms in zip(sums, others, olds, strict=True)]
         elif finish == Finish.MIX:
             alpha, beta = (self.splat(self.moved(self.pointer(FACTORS), INT64(1), place)) for place in (0, 1))
             sums = [
@@ -177,6 +210,38 @@ class _Emitter:
             ]
         self.store(lines, self.width, 1)
 
+    def map(self) -> None:
+        builder = self.builder
+        code = builder.or_(self.field(ADDRESS), builder.shl(self.field(ADDRESS + 1), INT64(32)))
+        builder.call(
+            builder.inttoptr(code, map_signature(self.vector.element).as_pointer()), [self.work, self.row]
+        )
+
+    def spread(self, broadcast: bool, largest: bool) -> None:
+        """Single numbers go a vector's width of rows at a time, so that their sums do not wait for each other."""
+        builder, together = self.builder, self.width if broadcast else 1
+        load, step = (builder.load, INT64(1)) if broadcast else (self.load, INT64(self.width))
+        down, columns = self.field(OUT_DOWN), self.field(DEPTH)
+        with self.rolled_loop(self.field(FACTORS)) as group:
+            top = builder.mul(group.index, INT64(together))
+            sources, outs = (
+                [self.moved(self.moved(self.pointer(field), down, top), down, row) for row in range(together)]
+                for field in (START, OUT)
+            )
+            cells = [cgutils.alloca_once_value(builder, load(source)) for source in sources]
+            with self.rolled_loop(builder.sub(columns, INT64(1))) as loop:
+                for cell, source in zip(cells, sources, strict=True):
+                    old, new = (
+                        builder.load(cell),
+                        load(self.moved(builder.gep(source, [step]), step, loop.index)),
+                    )
+                    larger = builder.select(builder.fcmp_ordered(">", new, old), new, old)
+                    builder.store(larger if largest else builder.fadd(old, new), cell)
+            totals = [self.splat(cell) if broadcast else builder.load(cell) for cell in cells]
+            with self.rolled_loop(self.field(OTHER)) as loop:
+                for total, out in zip(totals, outs, strict=True):
+                    self.put(total, self.moved(out, INT64(self.width), loop.index))
+
     def repeat(self) -> None:
         builder = self.builder
         first = builder.sub(self.index, self.field(START))
@@ -192,9 +257,22 @@ def _define(function: ir.Function, scalar: ir.Type) -> None:
     first, last = function.args[2:4]
     with cgutils.for_range(builder, last, start=first) as loop:
         emit = _Emitter(builder, scalar, loop.index)
-        sizes = product((False, True), range(1, TILE_ROWS + 1), range(1, TILE_VECTORS + 1))
-        bodies = {tile_kind(*size): lambda size=size: emit.multiply(*size) for size in sizes}
-        emit.cases(KIND, {TRANSPOSE: emit.transpose, REPEAT: emit.repeat, **bodies})
+        bodies: dict[int, Callable[[], None]] = {
+            TRANSPOSE: emit.transpose,
+            REPEAT: emit.repeat,
+            MAP: emit.map,
+        }
+        for broadcast in (False, True):
+            bodies |= {
+                spread_kind(broadcast, largest): partial(emit.spread, broadcast, largest)
+                for largest in (False, True)
+            }
+            for rows in range(TILE_ROWS + 1):
+                for vectors in range(1, most_vectors(rows) + 1):
+                    bodies[tile_kind(broadcast, rows, vectors)] = partial(
+                        emit.multiply, broadcast, rows, vectors
+                    )
+        emit.cases(KIND, bodies)
     builder.ret_void()
 
 
@@ -241,3 +319,15 @@ def swap_float_mode(typing: Any, mode: Any) -> Any:
         return builder.load(old)
 
     return types.uint32(types.uint32), generate
+
+
+@intrinsic
+def store_at(typing: Any, address: Any, place: Any, value: Any) -> Any:
+    """Write a value at a place in the array of its type that starts at `address`."""
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
+        builder.store(
+            values[2], builder.gep(builder.inttoptr(values[0], values[2].type.as_pointer()), [values[1]])
+        )
+
+    return types.void(types.int64, types.int64, value), generate

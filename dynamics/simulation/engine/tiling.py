@@ -4,15 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamics.core.processor import TILE_ROWS, TILE_VECTORS
+from dynamics.core.processor import ROW_VECTORS, TILE_ROWS
 
 from . import tiles as t
-from .workspace import Block, Finish, Operation, Product, Squares, Workspace
+from .maps import address
+from .workspace import UNROLL, Block, Finish, Map, Operation, Product, Spread, Workspace
 
 # Long sums go in slices, so that the right factor's panel stays in the first-level cache.
 SLICE = 128
 # The tiles of a chunk, down and across. Its part of the left factor and of the output stays in the second-level cache.
 CHUNK_DOWN, CHUNK_ACROSS = 16, 4
+MAP_CHUNK = 512  # rounds of a formula
 
 
 class Stage(NamedTuple):
@@ -25,8 +27,8 @@ class Stage(NamedTuple):
 class Tiler:
     """Turns operations into tables of tiles, and takes the scratch blocks that needs from the workspace."""
 
-    def __init__(self, space: Workspace, widest: int) -> None:
-        self.space = space
+    def __init__(self, space: Workspace, widest: int, dtype: str) -> None:
+        self.space, self.dtype = space, dtype
         self.zeros = space.block(1, widest)
         self._scratch: dict[tuple[int, int], Block] = {}
 
@@ -35,12 +37,18 @@ class Tiler:
         return [stage for operation in operations for stage in self._parts(operation)]
 
     def _parts(self, operation: Operation) -> list[Stage]:
-        if isinstance(operation, Squares):
-            return [self._squares(operation)]
-        left, right = operation.left, operation.right
+        if isinstance(operation, Map):
+            return [self._map(operation)]
+        if isinstance(operation, Spread):
+            return [self._spread(operation)]
+        out, left, right = operation.out, operation.left, operation.right
         if left is None or right is None:
             return [self._product(operation)]
-        if operation.finish == Finish.GATE_INTO and left.columns > SLICE:
+        if (
+            operation.finish in (Finish.GATE_INTO, Finish.SCALE_INTO)
+            and left.columns > SLICE
+            and out.rows > 1
+        ):
             # The sum cannot pass through its output on the way, which still holds what it is added to.
             total = self._spare(operation.out)
             add = operation._replace(start=total, left=None, right=None)
@@ -62,8 +70,13 @@ class Tiler:
         start, other = product.start or nothing, product.other or nothing
         left, right = product.left or nothing, product.right or nothing
         depth = left.columns if product.left else 0
-        slices, repeats = _slices(depth)
-        across, down = _cuts(space.vectors(out.columns), TILE_VECTORS), _cuts(out.rows, TILE_ROWS)
+        # One row uses each entry of the right factor once, so slices would gain it nothing.
+        slices, repeats = _slices(depth) if out.rows > 1 else (np.array([[0], [depth]]), 0)
+        kind_rows = 0 if product.outer else min(out.rows, 2)
+        across, down = (
+            _cuts(space.vectors(out.columns), t.most_vectors(kind_rows)),
+            _cuts(out.rows, TILE_ROWS),
+        )
         piece, column, row = np.indices([cuts.shape[1] for cuts in (slices, across, down)]).reshape(3, -1)
         chunk = _even_groups(row, CHUNK_DOWN) * across.shape[1] + _even_groups(column, CHUNK_ACROSS)
         order = np.argsort(chunk, kind="stable")
@@ -73,7 +86,7 @@ class Tiler:
             down[:, row[order]],
         )
         table = np.zeros((len(i), t.FIELDS), np.int32)
-        table[:, t.KIND] = t.tile_kind(space.lanes == 1, rows, vectors)
+        table[:, t.KIND] = t.tile_kind(space.lanes == 1, rows * bool(kind_rows), vectors)
         table[:, t.FINISH] = np.where(k + length == depth, product.finish, Finish.KEEP)
         table[:, t.FACTORS], table[:, t.DEPTH] = product.factors, length
         for field, block in ((t.OUT, out), (t.START, start), (t.OTHER, other)):
@@ -83,18 +96,38 @@ class Tiler:
         table[:, t.RIGHT] = right.offset + k * right.down + j * space.per_vector * right.across
         table[:, [t.LEFT_DOWN, t.LEFT_ACROSS]] = left.down, left.across
         table[:, [t.RIGHT_DOWN, t.RIGHT_ACROSS]] = right.down, right.across
+        if product.outer:
+            table[:, t.OUTER] = product.outer.offset + j * space.width
         stage = Stage(table, chunk[order])
         return _repeated(stage, k == SLICE, repeats, left, right) if repeats else stage
 
-    def _squares(self, squares: Squares) -> Stage:
-        """A 1 × 1 tile without broadcasting multiplies lane by lane, in either layout."""
-        across = np.arange(self.space.vectors(squares.of.columns)) * self.space.width
-        table = np.zeros((len(across), t.FIELDS), np.int32)
-        table[:, [t.KIND, t.DEPTH, t.START]] = t.tile_kind(False, 1, 1), squares.of.rows, self.zeros.offset
-        table[:, t.OUT] = squares.out.offset + across
-        table[:, t.LEFT] = table[:, t.RIGHT] = squares.of.offset + across
-        table[:, t.LEFT_ACROSS] = table[:, t.RIGHT_DOWN] = squares.of.down
-        return Stage(table, np.zeros(len(table), int))
+    def _map(self, operation: Map) -> Stage:
+        first, each = operation.blocks[0], UNROLL * self.space.width
+        starts, lengths = _cuts(-(-first.rows * first.down // each), MAP_CHUNK)
+        table = np.zeros((len(starts), t.FIELDS), np.int32)
+        table[:, t.KIND], table[:, t.LENGTH] = t.MAP, lengths
+        halves = divmod(address(operation.formula, self.dtype), 2**32)[::-1]
+        table[:, t.ADDRESS : t.ADDRESS + 2] = np.array(halves, np.uint32).view(np.int32)
+        offsets = [*(block.offset + each * starts for block in operation.blocks), *operation.scalars]
+        for field, offset in enumerate(offsets, start=t.OPERANDS):
+            table[:, field] = offset
+        return Stage(table, np.arange(len(table)))
+
+    def _spread(self, operation: Spread) -> Stage:
+        space, (out, of, largest) = self.space, operation
+        table = np.zeros((1, t.FIELDS), np.int32)
+        table[:, [t.KIND, t.FACTORS, t.DEPTH]] = (
+            t.spread_kind(space.lanes == 1, largest),
+            space.vectors(of.rows),
+            of.columns,
+        )
+        table[:, [t.OUT, t.OUT_DOWN, t.START, t.OTHER]] = (
+            out.offset,
+            out.down,
+            of.offset,
+            space.vectors(of.columns),
+        )
+        return Stage(table, np.zeros(1, int))
 
     def _transpose(self, out: Block, source: Block) -> Stage:
         i, j = np.mgrid[: source.rows : self.space.width, : source.columns : self.space.width].reshape(2, -1)
@@ -151,10 +184,19 @@ def _cuts(length: int, most: int) -> np.ndarray:
 
 def cycles(table: np.ndarray) -> float:
     """A rough cost of a table: two multiply-adds or loads a cycle, and one store."""
-    shape = (table[:, t.KIND] - 2) % (TILE_ROWS * TILE_VECTORS)
-    rows, vectors = shape // TILE_VECTORS + 1, shape % TILE_VECTORS + 1
+    kind = table[:, t.KIND]
+    rows, vectors = np.divmod((kind - t.FIRST_TILE) % ((TILE_ROWS + 1) * ROW_VECTORS), ROW_VECTORS)
+    rows, vectors = np.where(rows, rows, 2), vectors + 1  # a row with an outer product costs two
     per_term = np.maximum(np.maximum(rows * vectors, rows + vectors), 5) / 2
-    costs = np.where(table[:, t.KIND] < 2, 20, table[:, t.DEPTH] * per_term + rows * vectors + 8)
+    costs = np.select(
+        [kind >= t.FIRST_TILE, kind >= t.SPREAD, kind == t.MAP],
+        [
+            table[:, t.DEPTH] * per_term + rows * vectors + 8,
+            4.0 * table[:, t.FACTORS] * table[:, t.DEPTH],
+            6.0 * UNROLL * table[:, t.LENGTH],
+        ],
+        20,
+    )
     total, repeats = np.cumsum(costs), np.flatnonzero(table[:, t.KIND] == t.REPEAT)
     again = (total[repeats] - total[repeats - table[repeats, t.START] - 1]) @ table[repeats, t.DEPTH]
     return float(total[-1] + again)

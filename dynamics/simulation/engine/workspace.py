@@ -1,10 +1,13 @@
 """One flat buffer that holds every matrix of a training step, and the operations on it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+
+UNROLL = 4  # vectors that a formula takes at a time
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class Finish(IntEnum):
     GATE = 2  # s where other > 0, else 0
     GATE_INTO = 3  # the same, added to out
     MIX = 4  # α (s + β other)
+    SCALE = 5  # s × other
+    SCALE_INTO = 6  # the same, added to out
 
 
 class Product(NamedTuple):
@@ -58,16 +63,37 @@ class Product(NamedTuple):
     finish: Finish = Finish.KEEP
     other: Block | None = None
     factors: int = 0  # the offset of α, which β follows
+    # For one row: afterwards, right += leftᵀ @ outer. With one example a matrix is then read once for both.
+    outer: Block | None = None
 
 
-class Squares(NamedTuple):
-    """out = the sum of squares down each column of `of`."""
+class Formula(NamedTuple):
+    """``build(*arguments)`` gives the new values of some of the `blocks` in sympy, from all of them and `scalars`."""
+
+    build: Callable[..., dict[str, Any]]
+    arguments: tuple[Any, ...]
+    blocks: tuple[str, ...]
+    scalars: tuple[str, ...]
+    last: tuple[str, ...] = ()  # the values that see the others' new values, and not their old ones
+
+
+class Map(NamedTuple):
+    """A formula on each entry of some blocks of one shape. It may run on into their later rows and padding."""
+
+    formula: Formula
+    blocks: tuple[Block, ...]
+    scalars: tuple[int, ...]  # offsets
+
+
+class Spread(NamedTuple):
+    """Every entry of a row of `out` = the sum of that row of `of`, or its largest entry."""
 
     out: Block
     of: Block
+    largest: bool
 
 
-Operation = Product | Squares
+Operation = Product | Map | Spread
 
 
 class Workspace:
@@ -92,5 +118,7 @@ class Workspace:
         # Rows a multiple of 512 bytes apart would compete for the same few cache sets.
         down = (vectors + (vectors % 8 == 0)) * self.width
         block = Block(self.size, rows, columns, down, self.lanes)
-        self.size += self.vectors(rows) * self.per_vector * down
+        self.size += (
+            -(-self.vectors(rows) * self.per_vector * down // (UNROLL * self.width)) * UNROLL * self.width
+        )
         return block

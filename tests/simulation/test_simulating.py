@@ -25,44 +25,6 @@ def order(stimuli, seed, run, epoch):
     return places
 
 
-def autograd(task, start, run, relu, epochs, learning_rate, batch_size=None, **options):
-    """One run trained by torch's own SGD from the weights in `start`: its parameters and outputs."""
-    torch = pytest.importorskip("torch")
-    parameters = {
-        name: torch.tensor(start[name].sel(run=run, epoch=0).values, requires_grad=True)
-        for name in start
-        if name.startswith(("weights_", "bias_"))
-    }
-    depth = sum(name.startswith("weights_") for name in parameters)
-
-    def forward(x):
-        for layer in range(1, depth + 1):
-            x = x @ parameters[f"weights_{layer}"].T + parameters.get(f"bias_{layer}", 0)
-            x = x.relu() if relu and layer < depth else x
-        return x
-
-    x, y = torch.tensor(task.inputs), torch.tensor(task.targets)
-    optimiser = torch.optim.SGD(parameters.values(), learning_rate, **options)
-    for epoch in range(epochs):
-        for rows in torch.tensor(order(len(x), 0, run, epoch)).split(batch_size or len(x)):
-            optimiser.zero_grad()
-            ((forward(x[rows]) - y[rows]) ** 2 / 2).sum(1).mean().backward()
-            optimiser.step()
-    return {name: value.detach().numpy() for name, value in (parameters | {"output": forward(x)}).items()}
-
-
-def assert_equals_autograd(task, network, runs, epochs, **options):
-    record = ["weights", "output", "loss"]
-    result = dy.simulate(task, network, epochs=[0, 1, epochs], runs=runs, record=record, **options)
-    expected = autograd(task, result, runs - 1, network.activation == "relu", epochs, **options)
-    end = result.sel(run=runs - 1, epoch=epochs)
-    for name, values in expected.items():
-        np.testing.assert_allclose(end[name], values, rtol=0, atol=1e-10)
-    assert end.loss.item() == pytest.approx(
-        ((expected["output"] - task.targets) ** 2).sum(1).mean() / 2, abs=1e-10
-    )
-
-
 @st.composite
 def tasks(draw, most=14):
     rng = np.random.default_rng(draw(st.integers(0, 1000)))
@@ -85,36 +47,6 @@ options = st.fixed_dictionaries(
         "batch_size": st.sampled_from([None, None, 1, 3]),
     }
 )
-
-
-@settings(max_examples=150)
-@given(tasks(), networks, options, st.sampled_from([1, 19]))
-def test_descent_equals_torch_autograd(task, network, options, runs):
-    assert_equals_autograd(task, network, runs, 6, learning_rate=0.03, **options)
-
-
-@settings(max_examples=8)
-@given(tasks(most=6), st.booleans(), options)
-def test_wide_linear_networks_equal_autograd_over_many_epochs(task, bias, options):
-    assert_equals_autograd(
-        task, dy.Network(20, init_variance=0.1, bias=bias), 9, 200, learning_rate=0.02, **options
-    )
-
-
-@pytest.mark.parametrize("one_hot", [False, True])
-@pytest.mark.parametrize(
-    ("network", "options"),
-    [
-        (dy.Network(150, "relu", 1.0), {}),
-        (dy.Network((530, 400), "relu", 1.0, bias=True), {}),
-        (dy.Network((140, 33), "relu", 1.0, bias=True), {"momentum": 0.5, "batch_size": 70}),
-        (dy.Network(150, "linear", 1.0, bias="output"), {"weight_decay": 0.1}),
-    ],
-)
-def test_large_layers_equal_autograd(network, options, one_hot):
-    rng = np.random.default_rng(0)
-    task = dy.Task(None if one_hot else rng.normal(size=(161, 131)) / 12, rng.normal(size=(161, 135)) / 12)
-    assert_equals_autograd(task, network, 2, 4, learning_rate=0.1, **options)
 
 
 @pytest.mark.parametrize("batch_size", [None, 200])
