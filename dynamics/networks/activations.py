@@ -16,6 +16,7 @@ FORMULAS = {
     "tanh": "tanh(x)",
     "sigmoid": "logistic(x)",
     "erf": "erf(x / sqrt(2))",
+    "gelu": "x * (1 + erf(x / sqrt(2))) / 2",
 }
 
 
