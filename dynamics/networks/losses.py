@@ -70,7 +70,8 @@ def _numeric(loss: Loss, output: str, order: int) -> Callable[..., np.ndarray]:
 
 
 SQUARED = Loss("squared", "(p - y)**2 / 2")
-LOSSES = (SQUARED,)
+CROSS_ENTROPY = Loss("cross_entropy", "-y * log(p) - (1 - y) * log(1 - p)", "-y * log(p)", probabilities=True)
+LOSSES = (SQUARED, CROSS_ENTROPY)
 
 
 def check_loss(loss: Any, output: str) -> Loss:
