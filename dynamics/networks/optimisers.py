@@ -56,7 +56,12 @@ class Optimiser:
 
 
 SGD = Optimiser("sgd", "rate * v", {"v": "momentum * v + g"}, linear=True)
-OPTIMISERS = (SGD,)
+ADAM = Optimiser(
+    "adam",
+    "rate * m / (1 - 0.9**t) / (sqrt(v / (1 - 0.999**t)) + 1e-8)",
+    {"m": "0.9 * m + 0.1 * g", "v": "0.999 * v + 0.001 * g**2"},
+)
+OPTIMISERS = (SGD, ADAM)
 
 
 def check_optimiser(optimiser: Any) -> Optimiser:
