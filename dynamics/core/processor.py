@@ -9,6 +9,7 @@ X86 = binding.get_process_triple().startswith("x86_64")
 
 _has = set(FEATURES.split(","))
 VECTOR_BYTES = 64 if "+avx512f" in _has else 32 if "+avx" in _has else 16
+FUSED = "+fma" in _has or not X86  # whether a multiply-add rounds only once
 REGISTERS = 32 if "+avx512f" in _has or not X86 else 16
 
 # The most rows and vectors of a tile whose sums, one row of the right factor and one left entry fit in registers.

@@ -21,7 +21,7 @@ def result(
     data_vars: Mapping[Any, Any], coords: Mapping[Any, Any] | None = None, **settings: Any
 ) -> xr.Dataset:
     """Build a Dataset whose attributes hold `settings` and the versions."""
-    return stamp(xr.Dataset(data_vars, coords), **settings)
+    return xr.Dataset(data_vars, coords, _attributes(settings))
 
 
 def stamp(data: Labelled, **settings: Any) -> Labelled:
@@ -29,8 +29,12 @@ def stamp(data: Labelled, **settings: Any) -> Labelled:
 
     Anything but a number, a flag or text is written as JSON, and None is left out.
     """
+    return data.assign_attrs(_attributes(settings))
+
+
+def _attributes(settings: Mapping[str, Any]) -> dict[str, Any]:
     attrs = {name: _attribute(value) for name, value in settings.items() if value is not None}
-    return data.assign_attrs(attrs, dynamics_version=__version__, format_version=FORMAT_VERSION)
+    return attrs | {"dynamics_version": __version__, "format_version": FORMAT_VERSION}
 
 
 def _attribute(value: Any) -> str | int | float:

@@ -316,6 +316,8 @@ class Network:
     def entries(self, task: Task) -> list[np.ndarray]:
         """For each layer, the positions of the task's inputs that enter there."""
         names = task.input_names
+        if not self.enters:
+            return [np.arange(len(names)), *[np.arange(0)] * len(self.hidden)]
         layers = np.ones(len(names), int)
         for key, layer in self.enters:
             members = [name == key or name.startswith(f"{key}: ") for name in names]

@@ -9,6 +9,7 @@ from dynamics.networks.schedule import Source
 from dynamics.tasks.task import Task
 
 from .engine.backprop import scalar_values
+from .engine.kernel import padded
 from .engine.program import Examples, best_program
 from .engine.shapes import Rows, Shape
 from .shortcuts import correlations_hold, fewer_examples, in_place_holds
@@ -60,7 +61,10 @@ class Stage:
             if self.batch
             else [np.empty((0, 0))]
         )
-        self.examples = np.ascontiguousarray(np.hstack(parts), descent.dtype)
+        self.columns, self.examples = (
+            sum(part.shape[1] for part in parts),
+            padded([np.hstack(parts)], descent.dtype),
+        )
 
     def workspace(self) -> np.ndarray:
         descent = self.recording.descent

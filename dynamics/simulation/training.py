@@ -16,7 +16,7 @@ from dynamics.networks.teachers import Teacher, fresh_examples
 
 from .divergence import blown_up
 from .engine import team
-from .engine.kernel import FRESH, IN_ORDER, Batches, Span, kernel
+from .engine.kernel import FRESH, IN_ORDER, Batches, Span, kernel, padded
 from .shortcuts import NARROW_FROM, narrowed, narrowing_holds, widened
 from .stages import Stage
 
@@ -177,25 +177,23 @@ class _Group:
         """The examples for the epochs to come, and the epoch up to which they last."""
         descent, source = self.recording.descent, stage.source
         order = np.tile(np.arange(stage.per_epoch if stage.batch else 0), (stage.program.lanes, 1))
+        scratch = order, np.zeros(len(order), int)
         if not isinstance(source, Teacher):
-            yield (
-                Batches(stage.examples, stage.batch, descent.seed if descent.shuffle else IN_ORDER, 0, order),
-                end,
-            )
+            seed = descent.seed if descent.shuffle else IN_ORDER
+            yield Batches(stage.examples, stage.columns, stage.batch, seed, 0, *scratch), end
             return
-        epochs = max(1, FRESH_NUMBERS // (stage.per_epoch * stage.examples.shape[1]))
-        runs = range(self.runs.start, self.runs.stop)
-        columns = [
-            *np.concatenate(self.recording.network.entries(stage.task)),
-            *range(source.inputs, stage.examples.shape[1]),
+        epochs, network = max(1, FRESH_NUMBERS // (stage.per_epoch * stage.columns)), self.recording.network
+        columns = [*np.concatenate(network.entries(stage.task)), *range(source.inputs, stage.columns)]
+        supplies = [
+            fresh_examples(source, descent.seed, run, phase, epochs * stage.per_epoch)
+            for run in range(self.runs.start, self.runs.stop)
         ]
-        for drawn in zip(
-            *(fresh_examples(source, descent.seed, run, phase, epochs * stage.per_epoch) for run in runs),
-            strict=True,
-        ):
-            examples = np.concatenate(drawn, dtype=descent.dtype)
-            examples = np.ascontiguousarray(examples[:, columns]) if self.recording.network.late else examples
-            yield Batches(examples, stage.batch, FRESH, self.epoch, order), self.epoch + epochs
+        for drawn in zip(*supplies, strict=True):
+            examples = padded([one[:, columns] if network.late else one for one in drawn], descent.dtype)
+            yield (
+                Batches(examples, stage.columns, stage.batch, FRESH, self.epoch, *scratch),
+                self.epoch + epochs,
+            )
 
     def _through(
         self, stage: Stage, space: np.ndarray, supply: Iterator[Any], marks: slice, until: int

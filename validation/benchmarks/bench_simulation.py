@@ -1,12 +1,10 @@
 """Time `dynamics.simulate` beside the fastest of several peers, in one run.
 
-DYNAMICS_PEERS can name a Python file with more peers for
+DYNAMICS_PEERS can name a folder whose peers.py has more peers for
 full-batch networks with one hidden layer: its PEERS are called as peer(inputs, targets, w1, w2, rate,
 epochs, relu).
 """
 
-import os
-import runpy
 from collections.abc import Iterator
 from functools import cache, partial
 from itertools import pairwise
@@ -14,8 +12,8 @@ from typing import NamedTuple
 
 import numba
 import numpy as np
-from peers import PEERS, Job
-from timing import Row, best_time
+from peers import PEERS, Job, outside_peers
+from timing import Row, best_time, fastest
 
 import dynamics as dy
 from dynamics.core import processor
@@ -54,6 +52,7 @@ CASES = [
     Case("dense inputs", (256, 256, 256), 4, 50, stimuli=256, activations=("relu",)),
     Case("deeper", (8, 24, 24, 24, 15), 128, 500),
     Case("mini-batches of 1", (8, 32, 15), 256, 100, batch=1, activations=("relu",)),
+    Case("mini-batches of 1", (4, 16, 7), 1024, 200, batch=1, activations=("relu",)),
     Case("mini-batches of 32", (20, 32, 10), 32, 20, stimuli=1024, batch=32, activations=("relu",)),
     Case("default recording", (4, 16, 7), 1024, 800),
     Case("default recording", (33, 64, 102), 8, 500, activations=("linear",)),
@@ -110,17 +109,13 @@ def measure(case: Case, activation: str) -> Row:
     projector = rng.normal(size=(task.targets.size, min(fan_in, out))) if recording else None
     job = Job(inputs, task.targets, weights, rate, case.epochs, relu, case.batch, projector)
     calls = [(peer.__name__, partial(peer, job)) for peer in PEERS]
-    if os.environ.get("DYNAMICS_PEERS") and len(hidden) == 1 and not case.batch and not recording:
-        more = runpy.run_path(os.environ["DYNAMICS_PEERS"])["PEERS"]
+    if len(hidden) == 1 and not case.batch and not recording:
+        more = outside_peers("peers", "PEERS")
         calls += [
             (peer.__name__, partial(peer, inputs, task.targets, *weights, rate, case.epochs, relu))
             for peer in more
         ]
-    # Every peer runs twice, and the fastest of them three times more.
-    first_time, name, call = min(
-        ((best_time(call, repeats=1), name, call) for name, call in calls), key=lambda row: row[0]
-    )
-    peer_seconds = min(first_time, best_time(call, warm_up=False))
+    name, _, peer_seconds = fastest({f"{name}_{place}": call for place, (name, call) in enumerate(calls)})
     seconds = min(seconds, best_time(ours, repeats=5))
 
     limit = arithmetic_limit() * (2 if case.name == "float32" else 1)

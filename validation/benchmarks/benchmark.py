@@ -14,7 +14,7 @@ from multiprocessing import get_context
 from llvmlite import binding
 from timing import show
 
-PARTS = ("simulation", "theory", "reading", "humans", "probe", "training", "waiting")
+PARTS = ("simulation", "options", "theory", "reading", "humans", "probe", "training", "waiting")
 
 
 def time_part(part: str, only: list[str] | None) -> None:

@@ -5,6 +5,10 @@ Each peer takes a `Job` and does the same work as `dynamics.simulate` in float64
 """
 
 import functools
+import os
+import runpy
+import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -108,4 +112,75 @@ def compiled_jax(job):
     )
 
 
+def smooth_torch(inputs, targets, first, second, rate, epochs, activation, loss, optimiser):
+    """One hidden layer of tanh, sigmoid or ReLU units, with gradients written out."""
+    import torch
+
+    x, y, first, second = (torch.tensor(part) for part in (inputs.T, targets.T, first, second))
+    kind = functools.partial(torch.optim.Adam, fused=True) if optimiser == "adam" else torch.optim.SGD
+    stepper = kind([first, second], rate)
+    slope = {"tanh": torch.ops.aten.tanh_backward, "sigmoid": torch.ops.aten.sigmoid_backward}.get(
+        activation, lambda back, hidden: back * (hidden > 0)
+    )
+    for _ in range(epochs):
+        hidden = getattr(first @ x, f"{activation}_")()
+        sums = second @ hidden
+        error = (sums.softmax(1) if loss == "cross_entropy" else sums).sub_(y).div_(x.shape[1])
+        second.grad, first.grad = error @ hidden.mT, slope(second.mT @ error, hidden) @ x.T
+        stepper.step()
+    return first.numpy(), second.numpy()
+
+
+@functools.cache
+def _smooth_compiled(epochs, activation, loss, optimiser):
+    import jax
+    from jax import numpy as jnp
+
+    jax.config.update("jax_enable_x64", True)
+
+    def one_run(weights, x, y, rate):
+        def objective(weights):
+            sums = weights[1] @ getattr(jax.nn, activation)(weights[0] @ x)
+            return (
+                jnp.sum(-y * jax.nn.log_softmax(sums, 0) if loss == "cross_entropy" else (sums - y) ** 2 / 2)
+                / x.shape[1]
+            )
+
+        def adam(w, g, m, v, t):
+            m, v = m + (g - m) / 10, v + (g * g - v) / 1000
+            return w - rate * m / (1 - 0.9**t) / (jnp.sqrt(v / (1 - 0.999**t)) + 1e-8), m, v
+
+        def epoch(layers, t):
+            gradients = jax.grad(objective)([layer[0] for layer in layers])
+            if optimiser == "adam":
+                return [adam(w, g, m, v, t) for (w, m, v), g in zip(layers, gradients, strict=True)], None
+            return [(w - rate * g,) for (w,), g in zip(layers, gradients, strict=True)], None
+
+        start = [(w, 0 * w, 0 * w) if optimiser == "adam" else (w,) for w in weights]
+        return [layer[0] for layer in jax.lax.scan(epoch, start, 1.0 + jnp.arange(epochs))[0]]
+
+    return jax.jit(jax.vmap(one_run, in_axes=(0, None, None, None)))
+
+
+def smooth_jax(inputs, targets, first, second, rate, epochs, *kind):
+    return [
+        np.asarray(w) for w in _smooth_compiled(epochs, *kind)([first, second], inputs.T, targets.T, rate)
+    ]
+
+
+@functools.cache
+def outside_peers(file, name):
+    """The tuple `name` from a Python file in the folder DYNAMICS_PEERS, if that is set."""
+    if not os.environ.get("DYNAMICS_PEERS"):
+        return ()
+    ours = sys.modules.pop("peers")  # that folder's files may import a module of this name
+    sys.path.insert(0, os.environ["DYNAMICS_PEERS"])
+    try:
+        return runpy.run_path(str(Path(sys.path[0]) / f"{file}.py"))[name]
+    finally:
+        sys.modules["peers"] = ours
+        del sys.path[0]
+
+
 PEERS = (batched_numpy, batched_torch, compiled_jax)
+SMOOTH_PEERS = (smooth_torch, smooth_jax)

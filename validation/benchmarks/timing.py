@@ -29,6 +29,13 @@ def best_time(call: Callable[[], object], repeats: int = 3, warm_up: bool = True
     return min(times)
 
 
+def fastest(calls: dict[str, Callable[[], object]]) -> tuple[str, Callable[[], object], float]:
+    """The name, the call and the time of the fastest peer. Every peer runs twice, and the fastest twice more."""
+    times = {name: best_time(call, repeats=1) for name, call in calls.items()}
+    name = min(times, key=times.get)
+    return name, calls[name], min(times[name], best_time(calls[name], 2, warm_up=False))
+
+
 def cli_time(*arguments: object, repeats: int = 1, warm_up: bool = False) -> float:
     """Seconds for `dynamics ARGUMENTS` in a new process. A subcommand writes to a temporary folder."""
 

@@ -10,9 +10,11 @@ import numpy as np
 from numba.extending import register_jitable
 
 from dynamics.core.compiling import compiled
+from dynamics.core.processor import VECTOR_BYTES
 
+from .lanes import into_lanes, out_of_lanes, store_at
 from .team import run_section, work_on
-from .tiles import store_at, swap_float_mode, tile_code
+from .tiles import run_tiles, swap_float_mode, tile_code
 
 # The sections of a table of tiles.
 OBSERVE, OBSERVE_OTHERS, AFTER_OBSERVING, STEP, LAST_STEP = range(5)
@@ -38,13 +40,14 @@ class Tables(NamedTuple):
 class Batches(NamedTuple):
     """Where the examples of mini-batches come from."""
 
-    examples: (
-        np.ndarray
-    )  # (example, column); fresh ones go run by run, and then epoch by epoch from `first_epoch`
+    # Flat, and padded by a vector. Fresh ones go run by run, and then epoch by epoch from `first_epoch`.
+    examples: np.ndarray
+    columns: int
     size: int  # 0 for full batches, which are in the workspace already
     seed: int  # or IN_ORDER or FRESH
     first_epoch: int
     order: np.ndarray  # (lane, example in an epoch)
+    starts: np.ndarray  # (lane,), to work in
 
 
 class Span(NamedTuple):
@@ -59,6 +62,11 @@ class Span(NamedTuple):
     marks: np.ndarray  # the epochs to record, ascending
     # (record, 5): its start and length in `Tables.places`, and the address and byte strides of its (run, mark) array.
     copies: np.ndarray
+
+
+def padded(parts: list[np.ndarray], dtype: str) -> np.ndarray:
+    """`Batches.examples` from some (example, column) arrays that follow each other."""
+    return np.concatenate([*(part.ravel() for part in parts), np.zeros(VECTOR_BYTES)], dtype=dtype)
 
 
 @register_jitable
@@ -85,25 +93,36 @@ def shuffle(order: np.ndarray, seed: int, run: int, epoch: int) -> None:
 def _record(
     work: np.ndarray, index: np.ndarray, copies: np.ndarray, first: int, used: int, mark: int
 ) -> None:
+    size = work.itemsize
     for copy in range(len(copies)):
-        begin, length = np.uint64(copies[copy, 0]), np.uint64(copies[copy, 1])
-        for lane in range(used):
-            address = copies[copy, 2] + (first + lane) * copies[copy, 3] + mark * copies[copy, 4]
-            for place in range(length):
-                store_at(address, np.int64(place), work[index[begin + place] + np.uint32(lane)])
+        begin, length, stride = copies[copy, 0], copies[copy, 1], copies[copy, 3]
+        address, done = copies[copy, 2] + first * stride + mark * copies[copy, 4], 0
+        while used * size == VECTOR_BYTES and done + used <= length:
+            out_of_lanes(work, index, begin + done, address + done * size, stride)
+            done += used
+        for lane in range(used if done < length else 0):
+            for place in range(done, length):
+                store_at(
+                    address + lane * stride + place * size,
+                    work[index[np.uint64(begin + place)] + np.uint32(lane)],
+                )
 
 
 @register_jitable(_nrt=False, forceinline=True)
-def _gather(work: np.ndarray, tables: Tables, batches: Batches, top: int, rows: int) -> None:
-    lanes, gathers = np.uint64(tables.lanes), tables.gathers
-    for row in range(rows):
-        for lane in range(lanes):
-            example, column = np.uint64(batches.order[lane, top + row]), np.uint64(0)
-            for part in range(len(gathers)):
-                target = np.uint64(gathers[part, 0] + row * gathers[part, 1]) + lane
-                for across in range(np.uint64(gathers[part, 2])):
-                    work[target + across * lanes] = batches.examples[example, column + across]
-                column += np.uint64(gathers[part, 2])
+def _gather(
+    work: np.ndarray, gathers: np.ndarray, examples: np.ndarray, starts: np.ndarray, row: int
+) -> None:
+    """Put the example that begins at `starts`, for each lane, in a row of the batch."""
+    column, lanes = 0, len(starts)
+    for part in range(len(gathers)):
+        target, count = gathers[part, 0] + row * gathers[part, 1], gathers[part, 2]
+        if lanes == 1:
+            for across in range(count):
+                work[np.uint64(target + across)] = examples[np.uint64(starts[0] + column + across)]
+        else:
+            for done in range(0, count, VECTOR_BYTES // work.itemsize):
+                into_lanes(work, target + done * lanes, examples, starts, column + done, count - done)
+        column += count
 
 
 def _train(
@@ -119,6 +138,7 @@ def _train(
         tables.lanes,
     )
     state, marks, order, per_epoch = span.state, span.marks, batches.order, batches.order.shape[1]
+    starts = batches.starts
     if helping:
         work_on(code, work, tiles, chunks, board, True)
         swap_float_mode(mode)
@@ -131,7 +151,20 @@ def _train(
         mark = 0
         while mark < len(marks) and marks[mark] < span.start:
             mark += 1
-        for epoch in range(span.start, span.stop + 1):
+        epoch = span.start - 1
+        while epoch < span.stop:
+            epoch += 1
+            # Full batches with nothing to record need nothing but their tiles.
+            plain = (
+                0
+                if batches.size or len(board)
+                else min(marks[mark] if mark < len(marks) else span.stop, span.stop) - epoch
+            )
+            begin, end = chunks[sections[STEP], 0], chunks[sections[STEP + 1] - 1, 1]
+            for step in range(steps + 1, steps + plain + 1):
+                work[np.uint64(tables.step_number)] = step
+                run_tiles(code, work, tiles, begin, end)
+            epoch, steps = epoch + plain, steps + plain
             marked = mark < len(marks) and marks[mark] == epoch
             if marked or epoch == span.stop:
                 run_section(
@@ -149,14 +182,19 @@ def _train(
                 continue
             for lane in range(lanes if batches.seed != IN_ORDER else 0):
                 if batches.seed == FRESH:
-                    own = min(first + lane, len(state) - 1) * (len(batches.examples) // len(state))
+                    own = min(first + lane, len(state) - 1) * (
+                        (len(batches.examples) - VECTOR_BYTES) // (batches.columns * len(state))
+                    )
                     for row in range(per_epoch):
                         order[lane, row] = own + (epoch - batches.first_epoch) * per_epoch + row
                 else:
                     shuffle(order[lane], batches.seed, span.first_run + first + lane, epoch)
             for top in range(0, per_epoch, batches.size):
                 rows = min(batches.size, per_epoch - top)
-                _gather(work, tables, batches, top, rows)
+                for row in range(rows):
+                    for lane in range(lanes):
+                        starts[lane] = order[lane, top + row] * batches.columns
+                    _gather(work, tables.gathers, batches.examples, starts, row)
                 steps += 1
                 work[tables.step_number], section = steps, STEP if rows == batches.size else LAST_STEP
                 run_section(code, work, tiles, chunks, board, sections[section], sections[section + 1])
@@ -171,7 +209,8 @@ def _train(
 def kernel(dtype: str) -> Callable[..., None]:
     """`_train` for "float64" or "float32"."""
     sources = "".join(
-        Path(__file__).with_name(f"{name}.py").read_text("utf-8") for name in ("tiles", "team", "workspace")
+        Path(__file__).with_name(f"{name}.py").read_text("utf-8")
+        for name in ("lanes", "tiles", "team", "workspace")
     )
     real, whole, named = getattr(numba, dtype), numba.int64, numba.types.NamedTuple
     signature = numba.void(
@@ -182,7 +221,7 @@ def kernel(dtype: str) -> Callable[..., None]:
             [numba.int32[:, ::1], whole[:, ::1], whole[::1], numba.uint32[::1], whole[:, ::1], *[whole] * 3],
             Tables,
         ),
-        named([real[:, ::1], *[whole] * 3, whole[:, ::1]], Batches),
+        named([real[::1], *[whole] * 4, whole[:, ::1], whole[::1]], Batches),
         named([*[whole] * 4, real[:, ::1], numba.float64[::1], whole[::1], whole[:, ::1]], Span),
     )
     # It allocates nothing, and counting references to its arrays would slow the smallest networks.

@@ -3,25 +3,17 @@
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from types import FunctionType
 from typing import Any
 
-import numba
 from llvmlite import ir
-from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from dynamics import networks
-from dynamics.core.compiling import compiled
 from dynamics.core.processor import VECTOR_BYTES
 
+from .native import native
 from .tiles import INT32, INT64, LENGTH, OPERANDS, map_signature
 from .workspace import UNROLL, Formula
-
-
-def _address() -> int:
-    return _code()  # type: ignore[name-defined]  # noqa: F821
 
 
 @functools.cache
@@ -38,20 +30,8 @@ def _sources() -> str:
 @functools.cache
 def _compiled(formula: Formula, dtype: str) -> Callable[[], int]:
     """A function that gives the address of the formula's code. Only a miss in the disk cache loads sympy."""
-
-    @intrinsic
-    def code(typing: Any) -> Any:
-        def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
-            scalar = context.get_value_type(getattr(numba, dtype))
-            function = ir.Function(builder.module, map_signature(scalar), "run_map")
-            _define(function, scalar, formula)
-            return builder.ptrtoint(function, INT64)
-
-        return types.int64(), generate
-
-    function = FunctionType(_address.__code__, {"__name__": __name__, "_code": code})
-    key = f"{formula.build.__name__}{formula.arguments}{formula[2:]}{dtype}{_sources()}"
-    return compiled(function, types.int64(), key=key, no_cfunc_wrapper=True)
+    key = f"{formula.build.__name__}{formula[1:]}{_sources()}"
+    return native(map_signature, functools.partial(_define, formula), dtype, key)
 
 
 def address(formula: Formula, dtype: str) -> int:
@@ -59,10 +39,9 @@ def address(formula: Formula, dtype: str) -> int:
     return _compiled(formula, dtype)()
 
 
-def _define(function: ir.Function, scalar: ir.Type, formula: Formula) -> None:
+def _define(formula: Formula, function: ir.Function, scalar: ir.Type) -> None:
     from .vector_math import VectorMath
 
-    function.linkage = "internal"
     builder, (work, row) = ir.IRBuilder(function.append_basic_block()), function.args
     # Several registers go through the formula side by side, since each step waits for the one before.
     math = VectorMath(

@@ -62,6 +62,23 @@ def map_signature(scalar: ir.Type) -> ir.FunctionType:
     return ir.FunctionType(ir.VoidType(), [scalar.as_pointer(), INT32.as_pointer()])
 
 
+def transposed(builder: ir.IRBuilder, lines: list[ir.Value]) -> list[ir.Value]:
+    """A square of vectors, turned. Each round swaps one bit of the row number with that bit of the column number."""
+    width = len(lines)
+    for bit in (1 << place for place in range(width.bit_length() - 1)):
+        orders = [
+            [(column & ~bit) + side + width * bool(column & bit) for column in range(width)]
+            for side in (0, bit)
+        ]
+        lines = [
+            builder.shuffle_vector(
+                lines[row & ~bit], lines[row | bit], ir.VectorType(INT32, width)(orders[bool(row & bit)])
+            )
+            for row in range(width)
+        ]
+    return lines
+
+
 class _Emitter:
     """Writes the code for one row of the table."""
 
@@ -140,6 +157,24 @@ class _Emitter:
         )  # LLVM wants it to name itself
         body.terminator.set_metadata("llvm.loop", hint)
 
+    def any_kind(self) -> None:
+        bodies: dict[int, Callable[[], None]] = {
+            TRANSPOSE: self.transpose,
+            REPEAT: self.repeat,
+            MAP: self.map,
+        }
+        for broadcast in (False, True):
+            bodies |= {
+                spread_kind(broadcast, largest): partial(self.spread, broadcast, largest)
+                for largest in (False, True)
+            }
+            for rows in range(TILE_ROWS + 1):
+                for vectors in range(1, most_vectors(rows) + 1):
+                    bodies[tile_kind(broadcast, rows, vectors)] = partial(
+                        self.multiply, broadcast, rows, vectors
+                    )
+        self.cases(KIND, bodies)
+
     def multiply(self, broadcast: bool, rows: int, vectors: int) -> None:
         builder, outer, rows = self.builder, not rows, rows or 1
         added = [
@@ -173,42 +208,35 @@ class _Emitter:
         )
 
     def finish(self, finish: Finish, sums: list[ir.Value], rows: int, vectors: int) -> None:
+        """Each vector is stored before the next is touched, since no register is left to hold a second."""
         builder, zero = self.builder, self.vector(None)
-        others, olds = (map(self.load, self.grid(column, rows, vectors)) for column in (OTHER, OUT))
-        if finish == Finish.RECTIFY:  # written so that NaN passes through
-            sums = [builder.select(builder.fcmp_ordered("<", value, zero), zero, value) for value in sums]
-        elif finish == Finish.GATE:
-            sums = [
-                builder.select(builder.fcmp_ordered(">", next(others), zero), value, zero) for value in sums
-            ]
-        elif finish == Finish.GATE_INTO:
-            sums = [
-                builder.select(builder.fcmp_ordered(">", other, zero), builder.fadd(old, value), old)
-                for value, other, old in zip(sums, others, olds, strict=True)
-            ]
-        elif finish == Finish.SCALE:
-            sums = [builder.fmul(value, other) for value, other in zip(sums, others, strict=True)]
-        elif finish == Finish.SCALE_INTO:
-            sums = [builder.call(self.fma, terms) for terms in zip(sums, others, olds, strict=True)]
-        elif finish == Finish.MIX:
+        if finish == Finish.MIX:
             alpha, beta = (self.splat(self.moved(self.pointer(FACTORS), INT64(1), place)) for place in (0, 1))
-            sums = [
-                builder.fmul(alpha, builder.call(self.fma, [beta, other, value]))
-                for value, other in zip(sums, others, strict=True)
-            ]
-        self.store(sums, rows, vectors)
+        for value, other, out in zip(
+            sums, *(self.grid(column, rows, vectors) for column in (OTHER, OUT)), strict=True
+        ):
+            if finish == Finish.RECTIFY:  # written so that NaN passes through
+                value = builder.select(builder.fcmp_ordered("<", value, zero), zero, value)
+            elif finish in (Finish.GATE, Finish.GATE_INTO):
+                # Bits, since LLVM makes a masked store of a choice, and that is slow on AMD's processors.
+                bits = ir.VectorType(ir.IntType(VECTOR_BYTES * 8 // self.width), self.width)
+                gate = builder.sext(builder.fcmp_ordered(">", self.load(other), zero), bits)
+                value = builder.bitcast(builder.and_(builder.bitcast(value, bits), gate), self.vector)
+                value = builder.fadd(self.load(out), value) if finish == Finish.GATE_INTO else value
+            elif finish == Finish.SCALE:
+                value = builder.fmul(value, self.load(other))
+            elif finish == Finish.SCALE_INTO:
+                value = builder.call(self.fma, [value, self.load(other), self.load(out)])
+            elif finish == Finish.MIX:
+                value = builder.fmul(alpha, builder.call(self.fma, [beta, self.load(other), value]))
+            self.put(value, out)
 
     def transpose(self) -> None:
-        """Each round of interleaving moves one bit of the row number into the column number."""
-        half, lines = self.width // 2, [self.load(pointer) for pointer in self.grid(START, self.width, 1)]
-        low = [place for pair in range(half) for place in (pair, pair + self.width)]
-        for _ in range(half.bit_length()):
-            lines = [
-                self.shuffle(lines[line], lines[line + half], [place + shift for place in low])
-                for line in range(half)
-                for shift in (0, half)
-            ]
-        self.store(lines, self.width, 1)
+        self.store(
+            transposed(self.builder, [self.load(pointer) for pointer in self.grid(START, self.width, 1)]),
+            self.width,
+            1,
+        )
 
     def map(self) -> None:
         builder = self.builder
@@ -256,23 +284,7 @@ def _define(function: ir.Function, scalar: ir.Type) -> None:
     builder = ir.IRBuilder(function.append_basic_block())
     first, last = function.args[2:4]
     with cgutils.for_range(builder, last, start=first) as loop:
-        emit = _Emitter(builder, scalar, loop.index)
-        bodies: dict[int, Callable[[], None]] = {
-            TRANSPOSE: emit.transpose,
-            REPEAT: emit.repeat,
-            MAP: emit.map,
-        }
-        for broadcast in (False, True):
-            bodies |= {
-                spread_kind(broadcast, largest): partial(emit.spread, broadcast, largest)
-                for largest in (False, True)
-            }
-            for rows in range(TILE_ROWS + 1):
-                for vectors in range(1, most_vectors(rows) + 1):
-                    bodies[tile_kind(broadcast, rows, vectors)] = partial(
-                        emit.multiply, broadcast, rows, vectors
-                    )
-        emit.cases(KIND, bodies)
+        _Emitter(builder, scalar, loop.index).any_kind()
     builder.ret_void()
 
 
@@ -289,9 +301,9 @@ def tile_code(typing: Any, work: Any) -> Any:
         scalar = context.get_value_type(work.dtype)
         function = ir.Function(builder.module, _signature(scalar), "run_tiles")
         _define(function, scalar)
-        return builder.bitcast(function, cgutils.voidptr_t)
+        return builder.ptrtoint(function, INT64)
 
-    return types.voidptr(work), generate
+    return types.int64(work), generate
 
 
 @intrinsic
@@ -300,7 +312,7 @@ def run_tiles(typing: Any, code: Any, work: Any, table: Any, first: Any, last: A
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
         arrays = [context.make_array(signature.args[at])(context, builder, values[at]).data for at in (1, 2)]
-        function = builder.bitcast(values[0], _signature(context.get_value_type(work.dtype)).as_pointer())
+        function = builder.inttoptr(values[0], _signature(context.get_value_type(work.dtype)).as_pointer())
         builder.call(function, [*arrays, *values[3:], INT64(0), INT64(0)])
 
     return types.void(code, work, table, types.int64, types.int64), generate
@@ -319,15 +331,3 @@ def swap_float_mode(typing: Any, mode: Any) -> Any:
         return builder.load(old)
 
     return types.uint32(types.uint32), generate
-
-
-@intrinsic
-def store_at(typing: Any, address: Any, place: Any, value: Any) -> Any:
-    """Write a value at a place in the array of its type that starts at `address`."""
-
-    def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
-        builder.store(
-            values[2], builder.gep(builder.inttoptr(values[0], values[2].type.as_pointer()), [values[1]])
-        )
-
-    return types.void(types.int64, types.int64, value), generate

@@ -9,9 +9,19 @@ import mpmath
 from llvmlite import ir
 from numba.core import cgutils
 
+from dynamics.core.processor import FUSED
+
 _ERF_END, _ERF_CENTRE = 6.0, 2.5  # erf is 1 beyond the first, and its polynomial is in (x − c) / (x + c)
 # For float64 and float32: the number of terms with which each polynomial reaches rounding error.
 _TERMS = {"exp": (10, 5), "atanh": (11, 5), "sin": (9, 5), "erf": (22, 9)}
+# Constants in parts, of which the first are short, so that their products with a whole number are exact.
+_LN_2 = (6.93147180369123816490e-1, 1.90821492927058770002e-10), (0.693359375, -2.12194440e-4)
+_PI = (
+    (3.14159265346825122833, 1.21542010126079319532e-10, 4.04453249759190126308e-21),
+    (3.140625, 9.67502593994140625e-4, 1.509957990978376432e-7),
+)
+# The even and odd terms of Padé's approximant to exp, highest first.
+_PADE = (((1 / 665280, 1 / 792, 5 / 44, 1), (1 / 15840, 1 / 66, 1 / 2)), ((1 / 10, 1), (1 / 120, 1 / 2)))
 
 
 def _erf_rest(u: Any) -> Any:
@@ -74,8 +84,15 @@ class VectorMath:
         return x if high is None else self.where(self.compare(high, "<", x), high, x)
 
     def _polynomial(self, name: str, x: ir.Value) -> ir.Value:
-        first, *rest = _coefficients(name, _TERMS[name][self.single])
-        return functools.reduce(lambda total, term: self.fma(total, x, term), rest, self.of(first))
+        """A long one goes by even and odd terms, so that half as many steps wait for each other."""
+        terms = _coefficients(name, _TERMS[name][self.single])
+        if len(terms) <= 10:
+            return self._horner(terms, x)
+        square = self.mul(x, x)
+        return self.fma(self._horner(terms[-2::-2][::-1], square), x, self._horner(terms[::-2][::-1], square))
+
+    def _horner(self, terms: Any, x: ir.Value) -> ir.Value:
+        return functools.reduce(lambda total, term: self.fma(total, x, term), terms)
 
     def _as_integers(self, x: Any) -> ir.Value:
         return self.builder.bitcast(self.of(x), self.integers)
@@ -83,18 +100,17 @@ class VectorMath:
     def _shifted(self, x: ir.Value, places: int) -> ir.Value:
         return self.builder.shl(self._as_integers(x), self.integers([places] * self.width))
 
-    def _exp_parts(self, x: ir.Value) -> tuple[ir.Value, ir.Value]:
-        """2ᵏ and exp(r) − 1, where x = k ln 2 + r. 2ᵏ must be within the range of floats."""
+    def _reduced(self, x: ir.Value, exactly: bool) -> tuple[ir.Value, ir.Value]:
+        """2ᵏ and r, where x = k ln 2 + r. 2ᵏ must be within the range of floats."""
         rounded = self.fma(x, 1 / math.log(2), self.rounder + self.bias)
         k = self.builder.fsub(rounded, self.of(self.rounder + self.bias))
-        # The first part of ln 2 is short, so that its product with k is exact.
-        high, low = (
-            (0.693359375, -2.12194440e-4)
-            if self.single
-            else (6.93147180369123816490e-1, 1.90821492927058770002e-10)
-        )
-        r = self.fma(k, -low, self.fma(k, -high, x))
-        scale = self.builder.bitcast(self._shifted(rounded, self.digits), self.vector)
+        for part in _LN_2[self.single] if exactly else [math.log(2)]:
+            x = self.fma(k, -part, x)
+        return self.builder.bitcast(self._shifted(rounded, self.digits), self.vector), x
+
+    def _exp_parts(self, x: ir.Value) -> tuple[ir.Value, ir.Value]:
+        """2ᵏ and exp(r) − 1."""
+        scale, r = self._reduced(x, exactly=True)
         return scale, self.fma(self.mul(r, r), self._polynomial("exp", r), r)
 
     def _bounded_exp(self, x: ir.Value) -> ir.Value:
@@ -111,12 +127,23 @@ class VectorMath:
             self.clamp(x, -(self.bias - 0.1) * math.log(2), (self.bias + 1.1) * math.log(2))
         )
 
+    def _exp_ratio(self, x: ir.Value) -> tuple[ir.Value, ir.Value, ir.Value]:
+        """2ᵏ, q and p, where exp(x) = 2ᵏ (q + p) / (q − p). A formula that divides anyway gets this division free."""
+        scale, r = self._reduced(x, exactly=not FUSED)
+        square = self.mul(r, r)
+        even, odd = (self._horner(terms, square) for terms in _PADE[self.single])
+        return scale, even, self.mul(r, odd)
+
     def logistic(self, x: ir.Value) -> ir.Value:
-        return self.div(1, self.add(self.exp(self.builder.fneg(x)), 1))
+        most = (self.bias - 2) * math.log(2)
+        scale, even, odd = self._exp_ratio(self.clamp(x, -most, 40))
+        above = self.mul(scale, self.add(even, odd))
+        return self.div(above, self.add(above, self.sub(even, odd)))
 
     def tanh(self, x: ir.Value) -> ir.Value:
-        grown = self._bounded_expm1(self.clamp(self.add(x, x), -40, 40))
-        return self.div(grown, self.add(grown, 2))
+        scale, even, odd = self._exp_ratio(self.clamp(self.add(x, x), -40, 40))
+        less, more = self.sub(scale, 1), self.add(scale, 1)
+        return self.div(self.fma(less, even, self.mul(more, odd)), self.fma(more, even, self.mul(less, odd)))
 
     def sinh(self, x: ir.Value) -> ir.Value:
         return self.mul(self.tanh(x), self.cosh(x))
@@ -164,12 +191,7 @@ class VectorMath:
         """sin(x + π × half_turns), to rounding error for |x| up to a million."""
         rounded = self.builder.fadd(self.fma(x, 1 / math.pi, half_turns), self.of(self.rounder))
         k, r = self.sub(self.builder.fsub(rounded, self.of(self.rounder)), half_turns), x
-        parts = (
-            (3.140625, 9.67502593994140625e-4, 1.509957990978376432e-7)
-            if self.single
-            else (3.14159265346825122833, 1.21542010126079319532e-10, 4.04453249759190126308e-21)
-        )
-        for part in parts:
+        for part in _PI[self.single]:
             r = self.fma(k, -part, r)
         value = self.mul(r, self._polynomial("sin", self.mul(r, r)))
         return self.builder.bitcast(
