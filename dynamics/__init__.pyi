@@ -1,5 +1,6 @@
 from . import plot as plot
 from . import tasks as tasks
+from . import testing as testing
 from . import theory as theory
 from . import vision as vision
 from .core.errors import CellError as CellError

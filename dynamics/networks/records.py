@@ -333,7 +333,7 @@ def recorded_epochs(schedule: Schedule, epochs: Any) -> np.ndarray:
 
 def noise_floor(source: Source) -> float:
     """What a teacher's noise adds to the expected squared error of training."""
-    return len(source.features) * source.noise**2 / 2 if isinstance(source, Teacher) else 0.0
+    return int(source.observed.sum()) * source.noise**2 / 2 if isinstance(source, Teacher) else 0.0
 
 
 def _marker(source: Source, network: Network) -> Callable[[np.ndarray], np.ndarray] | None:

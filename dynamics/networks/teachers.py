@@ -1,12 +1,12 @@
 """A teacher: a fixed network that labels a fresh Gaussian input at every step."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
-from dynamics.core.checks import number, whole
+from dynamics.core.checks import finite_array, number, whole
 from dynamics.core.errors import InputError
 from dynamics.tasks.task import Task
 
@@ -19,18 +19,21 @@ SAMPLE = 8192  # inputs that estimate the generalisation error, where no formula
 _SAMPLE_SEED = 1995
 
 
-def _relu_product(first: np.ndarray, second: np.ndarray, cross: np.ndarray) -> np.ndarray:
-    size = np.sqrt(first * second)
-    angle = np.arccos(np.clip(cross / np.maximum(size, 1e-300), -1, 1))
-    return (size * np.sin(angle) + cross * (np.pi - angle)) / (2 * np.pi)
-
-
+_ANGLE = "acos(Max(-1, Min(1, cross / sqrt(first * second + 1e-300))))"
 # E[g(a) g(b)] for centred Gaussians, from their variances and their covariance.
-PRODUCTS: dict[str, Callable[..., np.ndarray]] = {
-    "linear": lambda first, second, cross: cross,
-    "erf": lambda first, second, cross: 2 / np.pi * np.arcsin(cross / np.sqrt((1 + first) * (1 + second))),
-    "relu": _relu_product,
+PRODUCTS = {
+    "linear": "cross",
+    "erf": "2 / pi * asin(cross / sqrt((1 + first) * (1 + second)))",
+    "relu": f"(sqrt(first * second) * sin({_ANGLE}) + cross * (pi - {_ANGLE})) / (2 * pi)",
 }
+
+
+@cache
+def _product(activation: str) -> Callable[..., np.ndarray]:
+    from .expressions import expression, numeric, symbol
+
+    names = "cross", "first", "second"
+    return numeric(expression(PRODUCTS[activation], *names), *map(symbol, names))
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,7 @@ class Teacher:
     inputs: int
     noise: float
     name: str
+    observed: np.ndarray  # (output,): which of them give an error
 
     @cached_property
     def weights(self) -> Weights:
@@ -68,7 +72,9 @@ class Teacher:
         generator = np.random.default_rng(whole("seed", seed, least=0))
         inputs = generator.standard_normal((whole("size", size), self.inputs))
         noise = self.noise * generator.standard_normal((size, len(self.features)))
-        return Task(inputs, self.answers(inputs) + noise, name=self.name)
+        return Task(
+            inputs, self.answers(inputs) + noise, mask=np.tile(self.observed, (size, 1)), name=self.name
+        )
 
     def test_set(self, size: int = SAMPLE) -> Task:
         """Stimuli without noise that no run trains on."""
@@ -85,11 +91,13 @@ class Teacher:
     def error(self, student: Network, weights: Weights) -> np.ndarray:
         """The generalisation error, half the mean squared gap from the teacher, over the weights' leading axes."""
         if student.linear:
-            gap = _whole_map(weights) - _whole_map(self.weights)
+            gap = (_whole_map(weights) - _whole_map(self.weights))[..., self.observed, :]
             return np.sum(gap**2, axis=(-2, -1)) / 2
         (first, readout), (own_first, own_readout) = weights.matrices, self.weights.matrices
         overlaps = first @ first.mT, first @ own_first.T, own_first @ own_first.T
-        return overlap_error(student.activation, *overlaps, readout, own_readout)
+        return overlap_error(
+            student.activation, *overlaps, readout[..., self.observed, :], own_readout[self.observed]
+        )
 
 
 def overlap_error(
@@ -106,7 +114,7 @@ def overlap_error(
     return sum(
         weight
         / 2
-        * np.sum(left @ PRODUCTS[activation](a[..., :, None], b[..., None, :], cross) * right, axis=(-2, -1))
+        * np.sum(left @ _product(activation)(cross, a[..., :, None], b[..., None, :]) * right, axis=(-2, -1))
         for left, a, cross, b, right, weight in (
             *terms,
             (teacher_readout, theirs, t, theirs, teacher_readout, 1),
@@ -127,6 +135,7 @@ def teacher(
     *,
     outputs: int | None = None,
     noise: float = 0.0,
+    mask: Sequence[bool] | None = None,
     seed: int = 0,
     name: str = "teacher",
 ) -> Teacher:
@@ -146,6 +155,8 @@ def teacher(
         Its sizes, which explicit weights give too. By default there is one output.
     noise
         The standard deviation of Gaussian noise on the targets.
+    mask
+        For each output, whether it gives an error. Teachers with different masks train different heads.
     seed
         Seed of its weights. They never equal a student's of the same seed.
     name
@@ -180,14 +191,21 @@ def teacher(
         [b if b is None else b[0] for b in biases],
         output=network.output,
     )
-    return Teacher(fixed, inputs, number("noise", noise, least=0), str(name))
+    observed = np.ones(outputs) if mask is None else finite_array("mask", mask)
+    if observed.shape != (outputs,) or not np.isin(observed, (0, 1)).all() or not observed.any():
+        raise InputError(
+            f"mask must be true or false for each of the {outputs} outputs, and true for one at least."
+        )
+    return Teacher(fixed, inputs, number("noise", noise, least=0), str(name), observed > 0)
 
 
 def fresh_examples(source: Teacher, seed: int, run: int, phase: int, rows: int) -> Iterator[np.ndarray]:
-    """One run's endless (row, input then target) examples, which depend on nothing but these arguments."""
+    """One run's endless examples: rows of inputs, targets and any mask. Only these arguments decide them."""
     generator = np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=(2, run, phase))))
     while True:
         examples = generator.standard_normal((rows, source.inputs + len(source.features)))
         examples[:, source.inputs :] *= source.noise
         examples[:, source.inputs :] += source.answers(examples[:, : source.inputs])
-        yield examples
+        yield (
+            examples if source.observed.all() else np.hstack([examples, np.tile(source.observed, (rows, 1))])
+        )

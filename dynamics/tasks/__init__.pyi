@@ -2,6 +2,8 @@ from .alignment import align as align
 from .category_types import shepard as shepard
 from .curriculum import Curriculum as Curriculum
 from .naming import named as named
+from .random_maps import low_rank as low_rank
+from .random_maps import similar as similar
 from .reading import read_task as read_task
 from .structures import clusters as clusters
 from .structures import cross_cutting as cross_cutting

@@ -13,6 +13,7 @@ from .phenomena.categories import typicality as typicality
 from .phenomena.illusions import illusory_correlations as illusory_correlations
 from .phenomena.noise import generalisation as generalisation
 from .phenomena.noise import signal_in_noise as signal_in_noise
+from .phenomena.rank import effective_rank as effective_rank
 from .phenomena.regimes import rich_to_lazy as rich_to_lazy
 from .phenomena.regimes import stable_learning_rate as stable_learning_rate
 from .phenomena.representations import differentiation as differentiation
@@ -20,6 +21,10 @@ from .phenomena.representations import inductive_projection as inductive_project
 from .phenomena.timing import measured_stages as measured_stages
 from .phenomena.timing import stage_sharpness as stage_sharpness
 from .phenomena.timing import stages as stages
+from .regressions import regression as regression
+from .sequences import forgetting as forgetting
+from .sequences import reversal as reversal
+from .symbolic.averages import gaussian_averages as gaussian_averages
 from .symbolic.derivations import balanced as balanced
 from .symbolic.derivations import deep as deep
 from .symbolic.derivations import descent_map as descent_map

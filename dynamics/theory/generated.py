@@ -187,6 +187,17 @@ def choice_slope(*, kappa_C: Any, kappa_S: Any, v_C: Any, v_S: Any) -> Any:
 
 
 @numpy.errstate(divide="ignore", invalid="ignore", over="ignore")
+def switch_losses(*, first: Any, second: Any, similarity: Any) -> Any:
+    x0 = (1 / 2) * first**2 - first * second * similarity
+    return (1 / 2) * second**2 + x0, -x0
+
+
+@numpy.errstate(divide="ignore", invalid="ignore", over="ignore")
+def reversed_start(*, d: Any, q: Any, s: Any) -> Any:
+    return 2 * d * q / (s + numpy.sqrt(4 * d**2 * q + s**2))
+
+
+@numpy.errstate(divide="ignore", invalid="ignore", over="ignore")
 def deep_below_ratio(*, x: Any) -> Any:
     return (1 + numpy.exp(-x)) ** (-1.0)
 
@@ -214,3 +225,79 @@ def deep_negative_ratio(*, x: Any) -> Any:
 @numpy.errstate(divide="ignore", invalid="ignore", over="ignore")
 def deep_negative_clock(*, D: Any, x: Any) -> Any:
     return numpy.exp(x * (1 - 2 / D)) / (1 + numpy.exp(-x))
+
+
+@numpy.errstate(divide="ignore", invalid="ignore", over="ignore")
+def erf_product(*, C11: Any, C12: Any, C22: Any) -> Any:
+    return 2 * numpy.arcsin(C12 / numpy.sqrt((C11 + 1) * (C22 + 1))) / numpy.pi
+
+
+@numpy.errstate(divide="ignore", invalid="ignore", over="ignore")
+def erf_slopes(*, C11: Any, C12: Any, C22: Any) -> Any:
+    x0 = C11 + 1
+    x1 = C22 + 1
+    return 2 / (numpy.pi * numpy.sqrt(x0 * x1) * numpy.sqrt(-(C12**2) / (x0 * x1) + 1))
+
+
+@numpy.errstate(divide="ignore", invalid="ignore", over="ignore")
+def erf_drift(*, C11: Any, C12: Any, C13: Any, C23: Any, C33: Any) -> Any:
+    x0 = C11 + 1
+    x1 = C33 + 1
+    x2 = 1 / (x0 * x1)
+    x3 = 1 / (numpy.pi * numpy.sqrt(x0 * x1) * numpy.sqrt(-(C13**2) * x2 + 1))
+    return 4 * C12 * C13 * x2 * x3 * (-1 / 2 * C33 - 1 / 2) + 2 * C23 * x3
+
+
+@numpy.errstate(divide="ignore", invalid="ignore", over="ignore")
+def erf_spread(
+    *, C11: Any, C12: Any, C13: Any, C14: Any, C22: Any, C23: Any, C24: Any, C33: Any, C34: Any, C44: Any
+) -> Any:
+    x0 = C11 + 1
+    x1 = C22 + 1
+    x2 = C12**2
+    x3 = (C11 * C22 + C22 + x0 - x2) ** (-1.0)
+    x4 = -C12 * C23 + C13 * x1
+    x5 = -C12 * C13 + C23 * x0
+    return (
+        4
+        * numpy.arcsin(
+            (C34 - x3 * (C14 * x4 + C24 * x5))
+            / numpy.sqrt(
+                (C33 - x3 * (C13 * x4 + C23 * x5) + 1)
+                * (C44 - x3 * (C14 * (-C12 * C24 + C14 * x1) + C24 * (-C12 * C14 + C24 * x0)) + 1)
+            )
+        )
+        / (numpy.pi**2 * numpy.sqrt(x0 * x1) * numpy.sqrt(1 - x2 / (x0 * x1)))
+    )
+
+
+@numpy.errstate(divide="ignore", invalid="ignore", over="ignore")
+def linear_product(*, C12: Any) -> Any:
+    return C12
+
+
+@numpy.errstate(divide="ignore", invalid="ignore", over="ignore")
+def linear_slopes() -> Any:
+    return 1
+
+
+@numpy.errstate(divide="ignore", invalid="ignore", over="ignore")
+def linear_drift(*, C23: Any) -> Any:
+    return C23
+
+
+@numpy.errstate(divide="ignore", invalid="ignore", over="ignore")
+def linear_spread(*, C34: Any) -> Any:
+    return C34
+
+
+@numpy.errstate(divide="ignore", invalid="ignore", over="ignore")
+def regression_terms(*, d: Any, gamma: Any, noise: Any, signal: Any, start: Any, t: Any) -> Any:
+    x0 = d + gamma
+    x1 = -t * x0
+    x2 = start * numpy.exp(2 * x1)
+    x3 = numpy.equal(x0, 0)
+    x4 = numpy.expm1(x1)
+    x5 = (d * numpy.where(x3, t, -x4 / x0) - 1) ** 2
+    x6 = signal * x5
+    return d * noise * numpy.where(x3, t**2, x4**2 / x0**2) + x2 + x6, d * x2 + d * x6 + noise * x5

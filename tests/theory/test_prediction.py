@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dynamics as dy
+from dynamics.testing import assert_matches_simulation, networks, tasks
 
 TREE = dy.tasks.hierarchy(depth=2, branching=2)
 seeds, sizes = st.integers(0, 2**32 - 1), st.integers(1, 5)
@@ -46,17 +47,16 @@ def test_any_linear_network_follows_an_independent_integration(
         np.testing.assert_allclose(full[f"weights_{layer}"], matrix, atol=1e-8, rtol=0)
 
 
-@given(seeds, st.tuples(st.integers(2, 6), sizes, sizes), widths, biases, st.sampled_from([0.0, 0.05]))
-def test_descent_approaches_the_prediction_at_first_order(reference, seed, shape, hidden, bias, decay):
-    task = reference.task(np.random.default_rng(seed), *shape)
-    network = dy.Network(hidden, init_variance=0.3, bias=bias)
+@given(
+    tasks(decoupled=False),
+    networks(depth=st.integers(1, 4), narrow=True, bias=True),
+    st.sampled_from([0.0, 0.05]),
+)
+def test_descent_approaches_the_prediction(task, network, decay):
+    def formula(task, net, times):
+        return dy.predict(task, net, times=times, weight_decay=decay)["output"][0]
 
-    def gap(steps):
-        arguments = {"learning_rate": 1 / steps, "epochs": steps * np.arange(1, 4), "weight_decay": decay}
-        simulated, predicted = (f(task, network, seed=seed, **arguments) for f in (dy.simulate, dy.predict))
-        return float(abs(simulated["output"] - predicted["output"]).max())
-
-    assert gap(500) / gap(1000) == pytest.approx(2, abs=0.1)
+    assert_matches_simulation(formula, task, network, variable="output", weight_decay=decay)
 
 
 @given(seeds, st.tuples(st.integers(1, 6), sizes, sizes), widths.filter(len), st.sampled_from([0.0, 0.05]))

@@ -28,6 +28,14 @@ class Aligned:
     plus: np.ndarray  # (run, mode): the initial strength is plus - minus
     minus: np.ndarray
 
+    @property
+    def saddle(self) -> bool:
+        """Whether a run that has weights never learns a mode for which it has room."""
+        room = min(len(self.frame.s), *(matrix.shape[1] for matrix in self.start.matrices))
+        growing, s = self.plus[:, : len(self.frame.s)] > 0, np.maximum(self.frame.s - self.decay, 0)
+        stuck = (growing @ s < s[:room].sum() * (1 - 1e-9)) & (self.plus + self.minus).any(axis=1)
+        return len(self.start.matrices) > 1 and bool(stuck.any())
+
     def strength(self, t: np.ndarray) -> np.ndarray:
         """(run, time, mode), with a single run if all start alike."""
         if len(self.start.matrices) == 2:

@@ -25,7 +25,7 @@ def choose_paths(problem: Problem, method: str) -> Iterator[Path]:
             yield path
     if left.any() and method == "closed_form":
         raise InputError(
-            "No closed form is exact here. One needs no hidden layer, or weights aligned with the modes, or "
+            "No closed form is exact here. One needs only one layer that learns, or weights aligned with the modes, or "
             "two balanced layers on white inputs (and then no record of 'weights' or 'hidden_activity'). "
             "The default method integrates instead."
         )

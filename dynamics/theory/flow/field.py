@@ -1,6 +1,7 @@
 """The gradient-flow vector field of a linear or gated network, on flat (run, parameter) states."""
 
 from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -14,12 +15,20 @@ Gates = list[np.ndarray]  # for each hidden layer, (run, stimulus, unit) zeros a
 class Field:
     """Minus the gradient of the loss, for weights that are given in `frame`.
 
-    Without gates only the correlations matter, so the stimuli are replaced by as few as have the
+    Without gates or a mask only the correlations matter, so the stimuli are replaced by as few as have the
     same ones, and a step costs the same however many there were.
     """
 
-    def __init__(self, frame: Frame, start: Weights, decay: float, gates: Gates | None) -> None:
-        self.decay = decay
+    def __init__(
+        self,
+        frame: Frame,
+        start: Weights,
+        decay: float,
+        gates: Gates | None,
+        rates: tuple[float, ...] | None = None,
+    ) -> None:
+        self.decay, self.rates = decay, rates
+        self.mask = None if frame.mask is None else np.ascontiguousarray(frame.mask.T)
         self.gates = None if gates is None else [np.ascontiguousarray(gate.mT) for gate in gates]
         self.biased = [bias is not None for bias in start.biases]
         parts = start.matrices + [bias for bias in start.biases if bias is not None]
@@ -28,18 +37,22 @@ class Field:
         self.start = np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
 
         stimuli, modes = len(frame.x), np.arange(len(frame.s))
-        self.diagonal = frame.decoupled and gates is None and not any(self.biased)
+        self.diagonal = frame.mask is None and frame.decoupled and gates is None and not any(self.biased)
         if self.diagonal:
             # With exact zeros off the diagonal, a tiny mode is not swamped by a large one's rounding.
             self.x, y = np.sqrt(frame.d), np.zeros((frame.y.shape[1], len(frame.d)))
             y[modes, modes] = frame.s / self.x[modes]
         else:
             x, y = np.column_stack([frame.x, np.ones(stimuli)]) / np.sqrt(stimuli), frame.y / np.sqrt(stimuli)
-            if gates is None:
+            if gates is None and frame.mask is None:
                 basis, x = np.linalg.qr(x)
                 y = basis.T @ y
             self.x, self.ones, y = np.ascontiguousarray(x[:, :-1].T), x[:, -1].copy(), y.T
         self.y = np.pad(y, [(0, start.matrices[-1].shape[1] - len(y)), (0, 0)])
+
+    def views(self, state: np.ndarray) -> Any:
+        """A state in the form that `velocity` takes."""
+        return self.weights(state)
 
     def weights(self, state: np.ndarray) -> Weights:
         """Views of a (..., parameter) state."""
@@ -51,7 +64,7 @@ class Field:
         biases = iter(parts[len(self.biased) :])
         return Weights(parts[: len(self.biased)], [next(biases) if has else None for has in self.biased])
 
-    def velocity(self, weights: Weights, out: Weights, runs: slice = slice(None)) -> None:
+    def velocity(self, weights: Any, out: Any, runs: slice = slice(None)) -> None:
         """Write the velocity of `weights`, which belong to `runs`, into `out`."""
         matrices, biases = weights
         last = len(matrices) - 1
@@ -64,6 +77,8 @@ class Field:
                 activity *= self.gates[layer][runs]
             layers.append(activity)
         error = np.subtract(self.y, layers[-1], out=layers[-1])
+        if self.mask is not None:
+            error *= self.mask
         for layer in range(last, -1, -1):
             if self.diagonal and not layer:
                 np.multiply(error, self.x, out=out.matrices[0])
@@ -79,10 +94,13 @@ class Field:
             for part, change in zip(matrices + biases, out.matrices + out.biases, strict=True):
                 if part is not None:
                     change -= self.decay * part
+        for rate, change in zip(2 * (self.rates or ()), out.matrices + out.biases, strict=False):
+            if change is not None:
+                change *= rate
 
     def __call__(self, state: np.ndarray, runs: slice = slice(None)) -> np.ndarray:
         out = np.empty_like(state)
-        self.velocity(self.weights(state), self.weights(out), runs)
+        self.velocity(self.views(state), self.views(out), runs)
         return out
 
     def sizes(self, state: np.ndarray) -> np.ndarray:

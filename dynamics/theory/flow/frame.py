@@ -26,6 +26,7 @@ class Frame:
     u: np.ndarray  # (feature, c)
     x: np.ndarray  # (stimulus, r): the inputs in v
     y: np.ndarray  # (stimulus, c): the targets in u
+    mask: np.ndarray | None = None  # (stimulus, feature). With one, u is the identity and there are no modes
 
     @cached_property
     def d(self) -> np.ndarray:
@@ -58,7 +59,8 @@ def task_frame(task: Task) -> Frame:
     if task not in _KNOWN:
         modes = task_modes(task)
         v, u = _extended(modes.v, task.inputs), _extended(modes.u, task.targets)
-        _KNOWN[task] = Frame(modes.s, v, u, task.inputs @ v, task.targets @ u)
+        s, u = (modes.s, u) if task.mask is None else (modes.s[:0], np.eye(len(u)))
+        _KNOWN[task] = Frame(s, v, u, task.inputs @ v, task.targets @ u, task.mask)
     return _KNOWN[task]
 
 

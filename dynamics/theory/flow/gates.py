@@ -83,7 +83,13 @@ def _drives(task: Task, weights: Weights) -> Iterator[np.ndarray]:
 def separate_pathways(problem: Problem) -> Iterator[Path]:
     """A closed form when no stimulus uses two pathways, so that each is a linear network of its own."""
     matrices, (hidden_bias, *later) = problem.start
-    if problem.gates is None or len(matrices) != 2 or later[0] is not None:
+    if (
+        problem.gates is None
+        or len(matrices) != 2
+        or later[0] is not None
+        or problem.rates
+        or problem.task.mask is not None
+    ):
         return
     (gates,), task = problem.gates, problem.task
     patterns, pathway = np.unique(gates[0].T > 0, axis=0, return_inverse=True)

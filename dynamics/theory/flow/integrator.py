@@ -36,7 +36,7 @@ class Integrator:
         runs, count = field.start.shape
         # Row 0 is the state and the rest are slopes, so that a stage is one product for each run.
         self.work, self.trial = np.zeros((runs, 17, count)), np.empty((runs, count))
-        self.views = [field.weights(self.work[:, row]) for row in range(17)], field.weights(self.trial)
+        self.views = [field.views(self.work[:, row]) for row in range(17)], field.views(self.trial)
         self.work[:, 0], self.work[:, 1] = field.start, field(field.start)
 
         sizes = field.sizes(field.start)
@@ -85,8 +85,8 @@ class Integrator:
         with np.errstate(over="ignore", invalid="ignore"):
             self._stages(mixes, range(1, 13))
             state, scale = self.trial.copy(), np.maximum(self.field.sizes(self.trial), self.floor)
-            fifth, third = (np.square(ERRORS @ work[:, 1:14] / scale[:, None]).sum(axis=-1)).T
-            error = np.nan_to_num(h * fifth / np.sqrt(fifth + 0.01 * third + 1e-300) / TOLERANCE, nan=1e30)
+            fifth, third = np.vecdot(errors := ERRORS @ work[:, 1:14] / scale[:, None], errors).T
+            error = np.fmin(h * fifth / np.sqrt(fifth + 0.01 * third + 1e-300) / TOLERANCE, 1e30)
         safe = (h * self.stiffness < SAFE_STEP) & (error < 1e4)
         error = np.where(safe, np.minimum(error, 0.1), error)
         accepted = active & (error <= 1)
@@ -95,15 +95,18 @@ class Integrator:
         if (passed := accepted & (self.time + h >= wanted)).any():
             with np.errstate(over="ignore", invalid="ignore"):
                 self._stages(mixes, range(13, 16))
-                curve = (h[:, None, None] * INTERPOLANT) @ work[:, 1:]
-            np.copyto(self.curve[:, 1:], curve, where=passed[:, None, None])
+            rows = slice(None) if passed.all() else passed
+            self.curve[rows, 1:] = (h[rows, None, None] * INTERPOLANT) @ work[rows, 1:]
             self.curve[passed, 0] = work[passed, 0]
             self.since[passed], self.length[passed] = self.time[passed], h[passed]
         work[accepted, 0], work[accepted, 1] = state[accepted], work[accepted, 13]
         self.time += h * accepted
         self.steps += active
-        self._measure_stiffness(accepted)
-        self._leave(accepted & ~passed, scale, h)
+        # The stiffness changes slowly, unless a step has just failed or grown much.
+        if (due := active & ((self.steps % 4 == 0) | ~accepted | (error < 1e-3))).any():
+            self._measure_stiffness(due)
+        if (free := accepted & ~passed).any():
+            self._leave(free, scale, h)
 
     def _stages(self, mixes: np.ndarray, stages: range) -> None:
         slopes, trial = self.views

@@ -27,6 +27,7 @@ def small_weights(problem: Problem) -> Path:
     task = problem.task if output_bias is None else _centred(problem.task)
     for unmet, need in (
         (more, "one hidden layer"),
+        (problem.rates or problem.task.mask is not None, "one learning rate and no mask"),
         (problem.gates is not None, "a network without gates"),
         (
             problem.literal,

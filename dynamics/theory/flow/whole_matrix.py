@@ -36,7 +36,7 @@ def imbalance(start: Weights) -> tuple[np.ndarray, np.ndarray]:
 class WholeMatrix:
     """The solution for weights that are given in `frame`."""
 
-    def __init__(self, frame: Frame, start: Weights, imbalance: np.ndarray, decay: float) -> None:
+    def __init__(self, frame: Frame, start: Weights, imbalance: np.ndarray, decay: float, width: int) -> None:
         first, second = start.matrices
         self.d, self.modes, self.inputs = float(frame.d.mean()), len(frame.s), first.shape[-1]
         shift = self.d * imbalance[:, None] / 2
@@ -56,6 +56,11 @@ class WholeMatrix:
         self.stairs, self.rates = np.take_along_axis(stairs, unsort[..., None], axis=1), rates
         fastest = np.take_along_axis(np.take_along_axis(rates, order, axis=1), opened, axis=1)
         self.fastest = np.maximum(fastest, 0)
+
+        # A start that leaves out a faster direction than one that it has, or has units to spare, is on a saddle.
+        wanted = np.maximum(np.take_along_axis(rates, order, axis=1), 0)[:, :width].sum(axis=1)
+        reached = np.sum(self.fastest * stairs.any(axis=1), axis=1)
+        self.saddle = (reached < wanted * (1 - 1e-9)) & stairs.any(axis=(1, 2))
 
         pivots = np.take_along_axis(stairs, opened[..., None], axis=1)
         size = np.abs(stairs).max(axis=(1, 2), keepdims=True) + 1e-300

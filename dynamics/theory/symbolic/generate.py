@@ -48,7 +48,7 @@ def formulas() -> str:
         steps, values = sp.cse(list(form) if isinstance(form, sp.Tuple) else [form])
         # Both branches of a numpy.where are evaluated, and the unused one may divide by zero.
         source += '\n\n@numpy.errstate(divide="ignore", invalid="ignore", over="ignore")\n'
-        source += f"def {name}(*, {arguments}) -> Any:\n"
+        source += f"def {name}({arguments and '*, '}{arguments}) -> Any:\n"
         source += "".join(f"    {step} = {printer.doprint(value)}\n" for step, value in steps)
         source += f"    return {', '.join(map(printer.doprint, values))}\n"
     return source

@@ -9,6 +9,8 @@ from functools import cache
 import sympy as sp
 from sympy.codegen.cfunctions import expm1
 
+from dynamics.theory.symbolic.averages import gaussian_averages, regression_terms
+from dynamics.theory.symbolic.sequences import reversed_start, switch_losses
 from dynamics.theory.symbols import D, H, alpha, beta, c, f, q, rho, t, theta
 
 # The stable forms also hold at zero and, for a0, below it.
@@ -137,8 +139,12 @@ def numerical_forms() -> dict[str, sp.Basic]:
         hidden_distance,
         bias_score,
         choice_slope,
+        switch_losses,
+        reversed_start,
     )
     named = {form.__name__: sp.sympify(form()) for form in forms}
     for start, (ratio, clock) in deep_charts().items():
         named |= {f"deep_{start}_ratio": ratio, f"deep_{start}_clock": clock}
-    return named
+    for activation in ("erf", "linear"):
+        named |= {f"{activation}_{name}": form for name, form in gaussian_averages(activation).items()}
+    return named | {"regression_terms": sp.Tuple(*regression_terms(shallow_strength()))}

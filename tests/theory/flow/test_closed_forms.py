@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dynamics as dy
+from dynamics.testing import assert_matches_simulation, networks, tasks
 
 TREE = dy.tasks.hierarchy()
 EPOCHS = np.array([0, 1, 10**5, 10**6, 4 * 10**6, 10**7])
@@ -93,15 +94,15 @@ def test_whole_matrices_equal_an_independent_integration(
     np.testing.assert_allclose(predicted["ntk"].values.reshape(np.shape(kernel)), kernel, atol=1e-7)
 
 
-@given(seeds, st.integers(1, 6), st.sampled_from([0, 0.5, -0.5]), st.sampled_from(["balanced", "aligned"]))
-def test_descent_approaches_the_closed_forms(seed, hidden, imbalance, init):
-    network = dy.Network(hidden, init=init, imbalance=imbalance, init_variance=0.1)
-    coarse, fine = (
-        dy.simulate(TREE, network, learning_rate=6 / steps, epochs=[steps], seed=seed)["output"].values
-        for steps in (5000, 10_000)
+@given(tasks(white=True), st.sampled_from(["balanced", "aligned"]), st.data())
+def test_descent_approaches_the_closed_forms(task, init, data):
+    def formula(task, net, times):
+        return dy.predict(task, net, times=times, method="closed_form")["output"][0]
+
+    square = task.inputs.shape[1] == len(task.features)
+    assert_matches_simulation(
+        formula, task, data.draw(networks(init=init, narrow=True, imbalanced=square)), variable="output"
     )
-    exact = dy.predict(TREE, network, learning_rate=6, epochs=[1], seed=seed, method="closed_form")["output"]
-    np.testing.assert_allclose(exact, 2 * fine - coarse, atol=1e-5)
 
 
 @given(seeds, st.integers(1, 6), st.sampled_from([0, 0.5, -0.5]), st.sampled_from([1e-60, 1e-4, 10.0]))

@@ -1,8 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import sympy as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import dynamics as dy
+from dynamics.testing import assert_matches_simulation, networks, tasks
 from dynamics.theory.symbols import R, a, a0, d, eta, f, gamma, q, s, t, z, z0
 
 theory = dy.theory
@@ -108,3 +113,13 @@ def test_branching_can_be_a_symbol():
     ]
     with pytest.raises(dy.InputError, match="hierarchy_levels"):
         theory.hierarchy_spectrum(2, b)
+
+
+@settings(max_examples=5)
+@given(tasks(), networks(init="aligned"), st.sampled_from([1.0, -0.1]))
+def test_each_derived_solution_matches_simulation(task, network, imbalance):
+    assert_matches_simulation(dy.theory.balanced(), task, network)
+    assert_matches_simulation(dy.theory.unbalanced(), task, replace(network, imbalance=imbalance))
+    assert_matches_simulation(
+        dy.theory.shallow(weight_decay=True), task, replace(network, hidden=()), weight_decay=0.1
+    )

@@ -1,0 +1,5 @@
+"""Property tests of a formula against simulation. The strategies need the ``testing`` extra."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
