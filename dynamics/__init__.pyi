@@ -1,4 +1,6 @@
+from . import learners as learners
 from . import plot as plot
+from . import studies as studies
 from . import tasks as tasks
 from . import testing as testing
 from . import theory as theory

@@ -58,3 +58,10 @@ def epoch_grid(epochs: Any) -> np.ndarray:
     if bad.size:
         raise InputError(f"epochs must be whole numbers from 0 to below 2**63, and {bad[0]:g} is not.")
     return np.unique(values.astype(np.int64))
+
+
+def prefixed(result: xr.Dataset, prefix: str, *attributes: str) -> xr.Dataset:
+    """`result` as one part of a study: its variables, and those of its `attributes` that it has, start with `prefix`."""
+    renamed = result.rename_vars({name: f"{prefix}_{name}" for name in result.data_vars})
+    renamed.attrs = {f"{prefix}_{name}": result.attrs[name] for name in attributes if name in result.attrs}
+    return renamed

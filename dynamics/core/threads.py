@@ -1,11 +1,17 @@
-"""BLAS's number of threads, which is one setting for the whole process."""
+"""Work shared among the cores, and BLAS's number of threads, which is one setting for the whole process."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+from .limits import cores
+
+T = TypeVar("T")
 
 _LOCK = threading.Lock()
 
@@ -27,3 +33,15 @@ def blas_threads(count: int) -> Iterator[None]:
             yield
     finally:
         _LOCK.release()
+
+
+def in_threads(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+    """`function` of each item, on all the cores. It must spend its time outside the interpreter lock."""
+    items = list(items)
+    if min(cores(), len(items)) < 2:
+        return [function(item) for item in items]
+    pool = ThreadPoolExecutor(min(cores(), len(items)))
+    try:
+        return list(pool.map(function, items))
+    finally:
+        pool.shutdown(cancel_futures=True)

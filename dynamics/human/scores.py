@@ -47,7 +47,7 @@ def response_matrices(trials: pd.DataFrame, task: Task) -> xr.DataArray:
     cell, coords = _person_and_block(trials)
     shape = (len(coords["participant"]), len(coords["block"]), len(task.stimuli))
     fits_in_memory(24 * np.prod(shape, dtype=float) * len(task.features), "the response matrices")
-    cell = cell * shape[2] + _positions(trials, "stimulus", task.stimuli, task)
+    cell = cell * shape[2] + positions(trials, "stimulus", task.stimuli, task)
     pattern, ticks = _ticks(trials, task)
     counts = np.bincount(cell, minlength=np.prod(shape)).reshape(shape)
     chosen = [np.bincount(cell[column[pattern]], minlength=counts.size) for column in ticks.T]
@@ -78,16 +78,9 @@ def accuracy(trials: pd.DataFrame, task: Task | None = None) -> xr.DataArray:
     if "correct" in trials and len(gaps := np.flatnonzero(~known)):
         raise InputError(f"{place_of(trials, gaps[0])} does not say whether it was correct. Give the task.")
     cell, coords = _person_and_block(trials)
-    levels: list[Any] = [ONE_LEVEL] if task is None or len(task.level_names) != 1 else list(task.level_names)
+    levels = level_order(trials, task)
     if "level" in trials:
-        if task is not None and task.levels is not None:
-            levels = list(task.level_names)
-        elif getattr(trials["level"].dtype, "ordered", False):
-            levels = trials["level"].cat.categories.tolist()
-        else:
-            levels = sorted({without_point(str(name)) for name in trials["level"].unique()}, key=natural_key)
-            levels = [int(name) for name in levels] if all(map(_plain_number, levels)) else levels
-        cell = cell * len(levels) + _positions(trials, "level", levels, task)
+        cell = cell * len(levels) + positions(trials, "level", levels, task)
     shape = (len(coords["participant"]), len(coords["block"]), len(levels))
     fits_in_memory(32 * np.prod(shape, dtype=float), "accuracy by participant, block and level")
     counts = np.bincount(cell[known], minlength=np.prod(shape)).reshape(shape)
@@ -96,6 +89,18 @@ def accuracy(trials: pd.DataFrame, task: Task | None = None) -> xr.DataArray:
     dims = ("participant", "block", "level")
     coords |= {"level": levels, "answers": (dims, counts)}
     return _stamped(xr.DataArray(shares, coords, dims, "accuracy"), trials)
+
+
+def level_order(trials: pd.DataFrame, task: Task | None) -> list[Any]:
+    """The levels of scored trials: in the task's order, their own, or that of their names."""
+    if "level" not in trials:
+        return [ONE_LEVEL] if task is None or len(task.level_names) != 1 else list(task.level_names)
+    if task is not None and task.levels is not None:
+        return list(task.level_names)
+    if getattr(trials["level"].dtype, "ordered", False):
+        return trials["level"].cat.categories.tolist()
+    names = sorted({without_point(str(name)) for name in trials["level"].unique()}, key=natural_key)
+    return [int(name) for name in names] if all(map(_plain_number, names)) else names
 
 
 def level_masks(task: Task) -> tuple[list[Any], np.ndarray]:
@@ -168,22 +173,25 @@ def _person_and_block(trials: pd.DataFrame) -> tuple[np.ndarray, dict[str, Any]]
     return np.argsort(order)[codes] * len(blocks) + block, coords
 
 
-def _unknown(
+def unknown_name(
     trials: pd.DataFrame, rows: np.ndarray, kind: str, name: str, known: Any, task: Any
 ) -> InputError:
+    """The error for `rows` whose stimulus, feature or level is not among those `known`."""
+    owner = "that this trial offers" if task is None else f"of the task {task.name!r}"
     more = f" {len(rows) - 1:,} more rows have an unknown {kind}." if len(rows) > 1 else ""
     return InputError(
-        f"{place_of(trials, rows[0])}: {name!r} is not a {kind} of the task {task.name!r}, which has "
+        f"{place_of(trials, rows[0])}: {name!r} is not a {kind} {owner}, which has "
         f"{listing(known, 12)}.{more} Give the right task (--task), map names with rename= (--rename), "
         "or leave rows out with where= (--where)."
     )
 
 
-def _positions(trials: pd.DataFrame, role: str, names: Any, task: Task | None) -> np.ndarray:
-    positions = each_distinct(trials[role], matcher(names), int)
-    if len(rows := np.flatnonzero(positions < 0)):
-        raise _unknown(trials, rows, role, trials[role].iat[rows[0]], names, task)
-    return positions
+def positions(trials: pd.DataFrame, role: str, names: Any, task: Task | None) -> np.ndarray:
+    """The place among `names` of each trial's stimulus or level."""
+    places = each_distinct(trials[role], matcher(names), int)
+    if len(rows := np.flatnonzero(places < 0)):
+        raise unknown_name(trials, rows, role, trials[role].iat[rows[0]], names, task)
+    return places
 
 
 def _ticks(trials: pd.DataFrame, task: Task) -> tuple[np.ndarray, np.ndarray]:
@@ -196,7 +204,7 @@ def _ticks(trials: pd.DataFrame, task: Task) -> tuple[np.ndarray, np.ndarray]:
             np.array([any(place[name] < 0 for name in names) for names in distinct])[pattern]
         )
         name = next(name for name in distinct[pattern[rows[0]]] if place[name] < 0)
-        raise _unknown(trials, rows, "feature", name, task.features, task)
+        raise unknown_name(trials, rows, "feature", name, task.features, task)
     ticks = np.zeros((len(distinct), len(task.features)), bool)
     rows = np.repeat(np.arange(len(distinct)), [len(names) for names in distinct])
     ticks[rows, [place[name] for names in distinct for name in names]] = True

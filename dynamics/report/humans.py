@@ -11,6 +11,7 @@ import xarray as xr
 
 from dynamics import plot
 from dynamics.core.checks import number, one_of, whole
+from dynamics.core.schema import prefixed
 from dynamics.core.errors import InputError, listing
 from dynamics.core.schema import stamp
 from dynamics.human.effects import anova
@@ -22,7 +23,7 @@ from dynamics.plot.style import GREY, literal
 from dynamics.tasks.task import Task
 
 from .page import Report
-from .tables import prefixed, tidy
+from .tables import tidy
 
 
 def analyse_people(

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from dynamics import plot
+from dynamics.core.schema import prefixed
 from dynamics.core.errors import InputError, listing
 from dynamics.fitting.bank import check_size
 from dynamics.fitting.comparison import compare
@@ -24,7 +25,7 @@ from dynamics.tasks.structures import hierarchy
 from dynamics.tasks.task import Task
 
 from .page import Report
-from .tables import prefixed, tidy
+from .tables import tidy
 
 MOST_EPOCHS = 20_000
 POOR_FIT = 0.8  # the share of the change over blocks below which the summary warns

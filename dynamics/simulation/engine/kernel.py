@@ -205,13 +205,15 @@ def _train(
     swap_float_mode(mode)
 
 
+def sources() -> str:
+    """The code that is compiled into a kernel from other files."""
+    names = ("lanes", "tiles", "team", "workspace")
+    return "".join(Path(__file__).with_name(f"{name}.py").read_text("utf-8") for name in names)
+
+
 @functools.cache
 def kernel(dtype: str) -> Callable[..., None]:
     """`_train` for "float64" or "float32"."""
-    sources = "".join(
-        Path(__file__).with_name(f"{name}.py").read_text("utf-8")
-        for name in ("lanes", "tiles", "team", "workspace")
-    )
     real, whole, named = getattr(numba, dtype), numba.int64, numba.types.NamedTuple
     signature = numba.void(
         numba.boolean,
@@ -225,4 +227,4 @@ def kernel(dtype: str) -> Callable[..., None]:
         named([*[whole] * 4, real[:, ::1], numba.float64[::1], whole[::1], whole[:, ::1]], Span),
     )
     # It allocates nothing, and counting references to its arrays would slow the smallest networks.
-    return compiled(_train, signature, key=dtype + sources, no_cfunc_wrapper=True, _nrt=False)
+    return compiled(_train, signature, key=dtype + sources(), no_cfunc_wrapper=True, _nrt=False)

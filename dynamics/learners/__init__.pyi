@@ -1,0 +1,11 @@
+from .alcove import Alcove as Alcove
+from .all_or_none import AllOrNone as AllOrNone
+from .exponential import Exponential as Exponential
+from .network import NeuralNetwork as NeuralNetwork
+from .parameters import Parameter as Parameter
+from .protocol import Learner as Learner
+from .responses.alternatives import Alternatives as Alternatives
+from .responses.angle import Angle as Angle
+from .responses.pick import Pick as Pick
+from .responses.rating import Rating as Rating
+from .responses.rule import Response as Response
