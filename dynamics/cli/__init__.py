@@ -16,10 +16,11 @@ from dynamics.core.progress import show_progress
 
 from . import curves, demo, humans, power, probe, train
 from .groups import with_groups
+from .options import with_figure_format
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (demo.demo, curves.curves, humans.humans, power.power, probe.probe, train.train):
-    app.command()(with_groups(command))
+    app.command()(with_figure_format(with_groups(command)))
 
 
 def _version(asked: bool) -> None:

@@ -1,5 +1,8 @@
 """Options that several commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,6 +10,7 @@ import typer
 
 from dynamics.core.errors import InputError
 from dynamics.core.slurm import slurm_executor
+from dynamics.files.folder import FIGURE_FORMATS
 
 Out = Annotated[Path, typer.Option("--out", help="Folder for result.nc, CSV, figures and report.html.")]
 Overwrite = Annotated[
@@ -25,6 +29,36 @@ SlurmOptions = Annotated[
 ]
 Seed = Annotated[int, typer.Option(help="Seed of all random draws.")]
 Device = Annotated[str | None, typer.Option(help="cpu or cuda. By default cuda, if there is a GPU.")]
+FigureFormat = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="pdf|svg", help="Write each figure in this format too, beside its PNG. Can be repeated."
+    ),
+]
+
+
+def with_figure_format(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command --figure-format, which reaches the `OutFolder` that it makes."""
+
+    @functools.wraps(command)
+    def run(figure_format: list[str] | None = None, **given: Any) -> None:
+        asked = dict.fromkeys(
+            name.strip(" .").lower() for one in figure_format or () for name in one.split(",")
+        )
+        if unknown := [name for name in asked if name not in ("pdf", "svg", "png")]:
+            raise InputError(f"--figure-format takes pdf or svg, not {unknown[0]!r}.")
+        before = FIGURE_FORMATS.set(tuple(name for name in asked if name != "png"))
+        try:
+            command(**given)
+        finally:
+            FIGURE_FORMATS.reset(before)
+
+    flag = inspect.Parameter(
+        "figure_format", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=FigureFormat
+    )
+    run.__signature__ = inspect.Signature([*inspect.signature(command).parameters.values(), flag])  # type: ignore[attr-defined]
+    run.__annotations__ = command.__annotations__ | {"figure_format": FigureFormat}
+    return run
 
 
 def whole_numbers(flag: str, text: str) -> list[int]:

@@ -8,7 +8,8 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,6 +26,9 @@ RESULT, PAGE = "result.nc", "report.html"
 _WORK_LOCK, _WRITE_LOCK, _PARTIAL = ".dynamics.lock", ".dynamics-writing.lock", ".partial-"
 _STALE_SECONDS = 600  # after which a half-written file has no writer
 
+# What --figure-format asked of the running command.
+FIGURE_FORMATS: ContextVar[tuple[str, ...]] = ContextVar("figure_formats", default=())
+
 
 @dataclass(frozen=True)
 class OutFolder:
@@ -32,7 +36,8 @@ class OutFolder:
 
     `patterns` match the names of all the tables and figures that the command can write. `inputs` are the files
     and folders that it reads. `redraws` says from an earlier result's attributes whether the command could make
-    that result again, in which case replacing it loses nothing.
+    that result again, in which case replacing it loses nothing. Each PNG figure is also written in the
+    `figure_formats`.
     """
 
     path: Path
@@ -40,12 +45,15 @@ class OutFolder:
     inputs: Sequence[Path] = ()
     overwrite: bool = False
     redraws: Callable[[dict[str, Any]], bool] | None = None
+    figure_formats: tuple[str, ...] = field(default_factory=FIGURE_FORMATS.get)
 
     @contextmanager
     def claimed(self, lock: bool = True) -> Iterator["OutFolder"]:
         """Refuse, before any work, a folder that is in use or holds what may not be replaced."""
         with locked(self.path) if lock else ExitStack():
-            patterns = (RESULT, PAGE, *self.patterns)
+            stems = [pattern.removesuffix("png") for pattern in self.patterns if pattern.endswith(".png")]
+            vectors = [stem + suffix for stem in stems for suffix in self.figure_formats]
+            patterns = (RESULT, PAGE, *self.patterns, *vectors)
             present = sorted(path.name for path in self.path.iterdir()) if self.path.is_dir() else []
             self._check(name for name in present if any(fnmatchcase(name.lower(), one) for one in patterns))
             yield self

@@ -1,13 +1,21 @@
-"""The look that all figures share."""
+"""The look that all figures share. Whatever the user's matplotlib style sets comes first."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
 
+import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.cbook import normalize_kwargs
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from dynamics.core.errors import InputError
+
+from .fonts import keep_glyphs
+from .legends import legend as legend
 
 # Okabe and Ito's palette without its pale yellow, then three of Tol's: distinct for colour-blind readers.
 PALETTE = (
@@ -24,17 +32,66 @@ PALETTE = (
 )
 FAINT = "#c4c4c4"
 GREY = "#666666"
+LINES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 3)))
+MARKERS = "o^sDvPX*"
 PANEL_INCHES = (4.6, 3.4)
 
-
-def colour(index: int) -> str:
-    """The colour of the mode or level at this position, the same in every figure."""
-    return PALETTE[int(index) % len(PALETTE)]
+SeveralAxes = Sequence[Axes] | np.ndarray
+Drawn = TypeVar("Drawn", bound=Axes | np.ndarray)
 
 
-def mode_colour(index: int) -> str:
+def colour(index: int) -> Any:
+    """The colour of the mode or level at this position: from the user's cycle, if they have set one."""
+    cycle = mpl.rcParams["axes.prop_cycle"]
+    own = cycle != mpl.rcParamsDefault["axes.prop_cycle"] and cycle.by_key().get("color")
+    colours = own or PALETTE
+    return colours[int(index) % len(colours)]
+
+
+def mode_colour(index: int) -> Any:
     """`colour` for the nine strongest modes, and a faint grey for the rest."""
     return colour(index) if index < len(PALETTE) - 1 else FAINT
+
+
+def next_colour(ax: Axes) -> Any:
+    """The first colour that no line on these axes has, so that a second call can be told from the first."""
+    taken = {mpl.colors.to_hex(line.get_color()) for line in ax.lines}
+    free = (colour(index) for index in range(len(PALETTE)) if mpl.colors.to_hex(colour(index)) not in taken)
+    return next(free, colour(len(ax.lines)))
+
+
+def family_colours(values: Sequence[Any] | np.ndarray) -> list[Any]:
+    """A colour for each member of a family. More than the cycle holds run along the style's colour map."""
+    colours = [colour(index) for index in range(len(values))]
+    if len(set(map(mpl.colors.to_hex, colours))) == len(colours):
+        return colours
+    return [tuple(shade) for shade in mpl.colormaps.get_cmap(None)(np.linspace(0, 0.9, len(values)))]
+
+
+def ink() -> Any:
+    """The style's colour for text, for marks that belong to no series."""
+    return mpl.rcParams["text.color"]
+
+
+def width(share: float = 1.0) -> float:
+    """A share of the style's line width."""
+    return share * mpl.rcParams["lines.linewidth"]
+
+
+def dot(share: float = 1.0) -> float:
+    """The size of a data point, which follows the style's marker size."""
+    return share * mpl.rcParams["lines.markersize"] * 2 / 3
+
+
+def styled(given: Mapping[str, Any], kind: type[Artist] = Line2D, /, **defaults: Any) -> dict[str, Any]:
+    """A plot's own keywords for an artist, overridden by the user's under any alias (lw, ls, c). None is unset."""
+    chosen = {name: value for name, value in normalize_kwargs(dict(given), kind).items() if value is not None}
+    return normalize_kwargs(defaults, kind) | chosen
+
+
+def named(label: object, name: object = None) -> str | None:
+    """A legend entry: the user's `label` as they wrote it, then the name of one of the series that it covers."""
+    return ", ".join(str(part) for part in (label, name) if part not in (None, "")) or None
 
 
 def literal(text: object) -> str:
@@ -49,18 +106,27 @@ def short(name: object, most: int = 28) -> str:
     return literal(text if len(text) <= most else f"{text[: most - 1]}…")
 
 
+def inches(ax: Axes) -> tuple[float, float]:
+    """The width and height of the space that these axes have, labels included."""
+    place = ax.get_subplotspec()
+    if place is None:
+        return ax.bbox.width / ax.figure.dpi, ax.bbox.height / ax.figure.dpi
+    rows, columns = place.get_topmost_subplotspec().get_gridspec().get_geometry()
+    across, down = ax.figure.bbox.size / ax.figure.dpi
+    return across * len(place.colspan) / columns, down * len(place.rowspan) / rows
+
+
 def panels(
     rows: int = 1, columns: int = 1, size: tuple[float, float] = PANEL_INCHES, **options: Any
 ) -> tuple[Figure, np.ndarray]:
-    """A new figure with a (row, column) array of axes, each `size` inches."""
-    figure, grid = plt.subplots(
-        rows,
-        columns,
-        figsize=(size[0] * columns, size[1] * rows),
-        layout="constrained",
-        squeeze=False,
-        **options,
-    )
+    """A new figure with a (row, column) array of axes, each `size` inches.
+
+    A figure size in the user's style sets the whole figure's width, and its height too if there is one panel.
+    """
+    whole, own = (size[0] * columns, size[1] * rows), mpl.rcParams["figure.figsize"]
+    if list(own) != list(mpl.rcParamsDefault["figure.figsize"]):
+        whole = own[0], own[1] if rows * columns == 1 else max(own[1], whole[1] * own[0] / whole[0])
+    figure, grid = plt.subplots(rows, columns, figsize=whole, layout="constrained", squeeze=False, **options)
     for ax in grid.flat:
         ax.spines[["top", "right"]].set_visible(False)
     return figure, grid
@@ -68,12 +134,21 @@ def panels(
 
 def axes(ax: Axes | None = None, size: tuple[float, float] = (6.0, 4.0)) -> Axes:
     """The axes given, or those of a new figure."""
+    if ax is not None and not isinstance(ax, Axes):
+        raise InputError(f"ax must be one matplotlib Axes, not a {type(ax).__name__}.")
     return panels(size=size)[1][0, 0] if ax is None else ax
 
 
-def row_of_axes(ax: Any, count: int, size: tuple[float, float]) -> np.ndarray:
+def row_of_axes(ax: SeveralAxes | Axes | None, count: int, size: tuple[float, float]) -> np.ndarray:
     """The `count` axes given, or those of a new figure."""
-    grid = panels(1, count, size)[1][0] if ax is None else np.ravel(ax)
+    grid = panels(1, count, size)[1][0] if ax is None else np.ravel(np.asarray(ax, object))
     if len(grid) != count:
         raise InputError(f"ax must hold {count} axes, not {len(grid)}.")
     return grid
+
+
+def finish(drawn: Drawn) -> Drawn:
+    """What every plot returns: its axes, with a font for each character of their text."""
+    for ax in np.ravel(np.asarray(drawn, object)):
+        keep_glyphs(ax)
+    return drawn
