@@ -1,5 +1,6 @@
-from .bias_theory_plots import bias_theory as bias_theory
-from .bias_theory_plots import phase_diagram as phase_diagram
+from .bias import bias_theory as bias_theory
+from .bias import phase_diagram as phase_diagram
+from .curves import learning_curves as learning_curves
 from .curves import loss as loss
 from .curves import modes as modes
 from .distances import distance_by_block as distance_by_block
@@ -9,9 +10,9 @@ from .fit_plots import error_surface as error_surface
 from .fit_plots import fitted as fitted
 from .fit_plots import participant_fits as participant_fits
 from .fit_plots import power as power
-from .human_curves import accuracy as accuracy
-from .human_curves import group_modes as group_modes
-from .human_curves import response_svd as response_svd
+from .humans import accuracy as accuracy
+from .humans import group_modes as group_modes
+from .humans import response_svd as response_svd
 from .matrices import hidden_similarity as hidden_similarity
 from .matrices import outputs as outputs
 from .matrices import svd as svd
@@ -20,9 +21,6 @@ from .phenomena import generalisation as generalisation
 from .phenomena import illusory_correlations as illusory_correlations
 from .phenomena import inductive_projection as inductive_projection
 from .phenomena import stages as stages
-from .phenomena_structure import category_coherence as category_coherence
-from .phenomena_structure import rich_to_lazy as rich_to_lazy
-from .phenomena_structure import typicality as typicality
 from .population import bias_against_accuracy as bias_against_accuracy
 from .population import matching_bias as matching_bias
 from .population import matching_inheritance as matching_inheritance
@@ -34,3 +32,6 @@ from .probe import bias_by_difference as bias_by_difference
 from .probe import bias_by_layer as bias_by_layer
 from .probe import bias_by_model as bias_by_model
 from .probe_sheet import contact_sheet as contact_sheet
+from .structure import category_coherence as category_coherence
+from .structure import rich_to_lazy as rich_to_lazy
+from .structure import typicality as typicality

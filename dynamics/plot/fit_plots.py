@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from dynamics.core.checks import one_of
 from dynamics.core.errors import InputError
 
-from .human_curves import distinct_series, time_axis
+from .humans import distinct_series, time_axis
 from .inputs import variables
 from .style import GREY, axes, colour, literal
 

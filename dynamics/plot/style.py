@@ -15,6 +15,7 @@ from matplotlib.lines import Line2D
 from dynamics.core.errors import InputError
 
 from .fonts import keep_glyphs
+from .legends import inches as inches
 from .legends import legend as legend
 
 # Okabe and Ito's palette without its pale yellow, then three of Tol's: distinct for colour-blind readers.
@@ -40,7 +41,7 @@ SeveralAxes = Sequence[Axes] | np.ndarray
 Drawn = TypeVar("Drawn", bound=Axes | np.ndarray)
 
 
-def colour(index: int) -> Any:
+def colour(index: int | np.integer) -> Any:
     """The colour of the mode or level at this position: from the user's cycle, if they have set one."""
     cycle = mpl.rcParams["axes.prop_cycle"]
     own = cycle != mpl.rcParamsDefault["axes.prop_cycle"] and cycle.by_key().get("color")
@@ -48,7 +49,7 @@ def colour(index: int) -> Any:
     return colours[int(index) % len(colours)]
 
 
-def mode_colour(index: int) -> Any:
+def mode_colour(index: int | np.integer) -> Any:
     """`colour` for the nine strongest modes, and a faint grey for the rest."""
     return colour(index) if index < len(PALETTE) - 1 else FAINT
 
@@ -65,7 +66,10 @@ def family_colours(values: Sequence[Any] | np.ndarray) -> list[Any]:
     colours = [colour(index) for index in range(len(values))]
     if len(set(map(mpl.colors.to_hex, colours))) == len(colours):
         return colours
-    return [tuple(shade) for shade in mpl.colormaps.get_cmap(None)(np.linspace(0, 0.9, len(values)))]
+    return [
+        tuple(shade)
+        for shade in mpl.colormaps.get_cmap(mpl.rcParams["image.cmap"])(np.linspace(0, 0.9, len(values)))
+    ]
 
 
 def ink() -> Any:
@@ -106,14 +110,15 @@ def short(name: object, most: int = 28) -> str:
     return literal(text if len(text) <= most else f"{text[: most - 1]}…")
 
 
-def inches(ax: Axes) -> tuple[float, float]:
-    """The width and height of the space that these axes have, labels included."""
-    place = ax.get_subplotspec()
-    if place is None:
-        return ax.bbox.width / ax.figure.dpi, ax.bbox.height / ax.figure.dpi
-    rows, columns = place.get_topmost_subplotspec().get_gridspec().get_geometry()
-    across, down = ax.figure.bbox.size / ax.figure.dpi
-    return across * len(place.colspan) / columns, down * len(place.rowspan) / rows
+def lines_of_text(ax: Axes, points: float = 7) -> tuple[int, int]:
+    """How many names of this size fit side by side across these axes, and down them."""
+    across, down = inches(ax)
+    return max(2, int((across - 0.5) * 60 / points)), max(2, int((down - 0.7) * 66 / points))
+
+
+def _own_size() -> Sequence[float] | None:
+    own = mpl.rcParams["figure.figsize"]
+    return None if list(own) == list(mpl.rcParamsDefault["figure.figsize"]) else own
 
 
 def panels(
@@ -123,9 +128,9 @@ def panels(
 
     A figure size in the user's style sets the whole figure's width, and its height too if there is one panel.
     """
-    whole, own = (size[0] * columns, size[1] * rows), mpl.rcParams["figure.figsize"]
-    if list(own) != list(mpl.rcParamsDefault["figure.figsize"]):
-        whole = own[0], own[1] if rows * columns == 1 else max(own[1], whole[1] * own[0] / whole[0])
+    whole, own = (size[0] * columns, size[1] * rows), _own_size()
+    if own is not None:
+        whole = own[0], own[1] if rows * columns == 1 else max(own[1], whole[1] * min(1, own[0] / whole[0]))
     figure, grid = plt.subplots(rows, columns, figsize=whole, layout="constrained", squeeze=False, **options)
     for ax in grid.flat:
         ax.spines[["top", "right"]].set_visible(False)
@@ -139,12 +144,37 @@ def axes(ax: Axes | None = None, size: tuple[float, float] = (6.0, 4.0)) -> Axes
     return panels(size=size)[1][0, 0] if ax is None else ax
 
 
-def row_of_axes(ax: SeveralAxes | Axes | None, count: int, size: tuple[float, float]) -> np.ndarray:
-    """The `count` axes given, or those of a new figure."""
-    grid = panels(1, count, size)[1][0] if ax is None else np.ravel(np.asarray(ax, object))
+def row_of_axes(
+    ax: SeveralAxes | Axes | None,
+    count: int,
+    size: tuple[float, float],
+    most_across: int = 99,
+    margin: float = 0,
+) -> np.ndarray:
+    """The `count` axes given, or those of a new figure, in several rows if the user's style makes it narrow.
+
+    `margin` is the width, in inches, of the names at the left of each row.
+    """
+    if ax is None:
+        own = _own_size()
+        columns = min(
+            count, most_across, count if own is None else max(1, int((own[0] - margin) // (0.55 * size[0])))
+        )
+        grid = panels(-(-count // columns), columns, size)[1].ravel()
+        for spare in grid[count:]:
+            spare.remove()
+        return grid[:count]
+    grid = np.ravel(np.asarray(ax, object))
     if len(grid) != count:
         raise InputError(f"ax must hold {count} axes, not {len(grid)}.")
     return grid
+
+
+def reach_zero(ax: Axes) -> None:
+    """Let the y axis start at 0 without pinning it there, so that it can still be made logarithmic."""
+    ax.update_datalim([(0, 0)], updatex=False)
+    ax.lines[0].sticky_edges.y.append(0)
+    ax.autoscale_view()
 
 
 def finish(drawn: Drawn) -> Drawn:
