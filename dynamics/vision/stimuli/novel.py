@@ -1,14 +1,15 @@
-"""The built-in probe set: generated objects on which pixel distance favours neither match."""
+"""The built-in probe set: generated objects whose matches cannot be found by laying one image on another."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from dynamics.core.checks import finite_array, fits_in_memory, whole
+from dynamics.core.checks import finite_array, fits_in_memory, one_of, whole
 from dynamics.core.errors import InputError
 from dynamics.stats import two_match
 
@@ -17,53 +18,105 @@ from .object_surfaces import BACKGROUNDS, TEXTURES, hue_colours
 from .objects import draw_objects
 from .triples import Triples
 
-# A set is two shapes in two colours, and each of its four images is the probe once.
-_SHAPE, _COLOUR = np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1])
-_TRIPLES = two_match.all_triples(_SHAPE, _COLOUR)
-_CANDIDATES, _SKETCH = 12, 48  # colour pairs tried for each set, and the pixels at which they are tried
-_CLEAR = 0.04  # a pixel margin that keeps its sign at other resolutions
+Rival = Literal["colour", "texture"]
+
+# A set is two shapes with two values of the rival cue, and each of its four images is the probe once.
+_SHAPE, _RIVAL = np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1])
+_TRIPLES = two_match.all_triples(_SHAPE, _RIVAL)
 
 
 @dataclass(frozen=True)
 class _Set:
+    """Two values of everything: of each cue, and of the size, turn and shift that make a pose."""
+
     shapes: np.ndarray  # (2, PARTS, TRAITS)
-    hues: np.ndarray  # (2,), in turns
-    lightness: np.ndarray  # (2,)
-    texture: str
-    background: str
-    size: float
+    hues: np.ndarray  # in turns
+    lightness: np.ndarray
+    textures: np.ndarray  # positions in TEXTURES
+    sizes: np.ndarray
+    turns: np.ndarray  # in degrees
+    shifts: np.ndarray  # (2, 2)
 
 
 def novel_triples(
     sets: int = 50,
     seed: int = 0,
     *,
+    against: Rival = "colour",
+    every_background: bool = False,
     shape_difference: ArrayLike = 1.0,
     colour_difference: ArrayLike = 1.0,
     pixels: int = 224,
 ) -> Triples:
     """Generate a probe set of novel objects.
 
-    Each set is two new shapes in two colours: four images and four triples, with one texture, size and
-    background. The colours are at least 70° apart in hue, and are picked so that, on each background,
-    raw pixel distance chooses the shape match about half the time.
+    Each set is two new shapes in two colours, at least 70° apart in hue: four images and four triples.
+    The two matches of a triple share one pose. It differs from the probe's by 30° to 60° of rotation, by a
+    factor of about 1.25 in size, and by 12% to 18% of the image's width in position.
 
     Parameters
     ----------
     sets : int
         How many sets. Set k is the same whatever their number.
     seed : int
+    against : {"colour", "texture"}
+        The cue that rivals shape. The other one is the same throughout a set.
+    every_background : bool
+        Repeat every triple on all five backgrounds, as Ritter et al. (2017) did. By default a set has one.
     shape_difference, colour_difference : float or list of floats, above 0 and at most 1
         Move a set's second shape or colour towards its first, leaving this share of the difference.
-        Lists repeat every set at each value, in pairs if both are lists. Pixels are balanced only at 1.
+        Lists repeat every set at each value, in pairs if both are lists.
     pixels : int
         Width and height at which the objects are drawn.
+
+    Examples
+    --------
+    >>> vision.novel_triples(2, against="texture", every_background=True, pixels=32)
+    Triples('novel objects': 40 triples of 40 images, shape against texture)
     """
     sets, seed, pixels = whole("sets", sets), whole("seed", seed, least=0), whole("pixels", pixels, least=8)
-    levels = [
-        finite_array("shape_difference", shape_difference),
-        finite_array("colour_difference", colour_difference),
+    shape_steps, rival_steps = _differences(shape_difference, colour_difference)
+    if one_of("against", against, ("colour", "texture")) == "texture" and (rival_steps != 1).any():
+        raise InputError("colour_difference needs against='colour', since a set of textures has one colour.")
+    scenes = [
+        (k, background)
+        for k in range(sets)
+        for background in (BACKGROUNDS if every_background else [BACKGROUNDS[k % len(BACKGROUNDS)]])
     ]
+    count = 4 * len(scenes) * len(shape_steps)
+    fits_in_memory(4 * count * pixels**2, f"{count:,} novel objects", "Ask for fewer sets.")
+
+    # Images are (shape step, rival step), where step 0 is the set's first shape or colour.
+    wanted = np.stack([np.outer(shape_steps, _SHAPE), np.outer(rival_steps, _RIVAL)], axis=-1)
+    steps, where = np.unique(wanted.reshape(-1, 2), axis=0, return_inverse=True)
+    index = where.reshape(-1, 4)[:, _TRIPLES].reshape(-1, 3)
+    designs = [_design(k, seed, against) for k in range(sets)]
+    images = [
+        Image.fromarray(image.permute(1, 2, 0).numpy())
+        for k, background in scenes
+        for image in _draw(designs[k], steps, background, pixels)
+    ]
+    names = [
+        f"set{k}_shape{shape:g}_{against}{rival:g}" + (f"_{background}" if every_background else "")
+        for k, background in scenes
+        for shape, rival in steps
+    ]
+    probes = steps[index[:, 0]]
+    properties = {
+        "object": np.repeat([k for k, _ in scenes], len(index)),
+        "background": np.repeat([background for _, background in scenes], len(index)),
+        "texture": np.take(TEXTURES, [designs[k].textures[np.where(probes[:, 1], 1, 0)] for k, _ in scenes]),
+        "size": np.array([designs[k].sizes[_pose(probes)] for k, _ in scenes]),
+        "shape_difference": np.tile(shape_steps.repeat(4), len(scenes)),
+        "colour_difference": np.tile(rival_steps.repeat(4) * (against == "colour"), len(scenes)),
+    }
+    index = (index + len(steps) * np.arange(len(scenes))[:, None, None]).reshape(-1, 3)
+    flat = {key: values.ravel() for key, values in properties.items()}
+    return Triples(images, index, ("shape", against), "novel objects", names, flat)
+
+
+def _differences(shape: ArrayLike, colour: ArrayLike) -> Sequence[np.ndarray]:
+    levels = [finite_array("shape_difference", shape), finite_array("colour_difference", colour)]
     if (
         any(not v.size or v.min() <= 0 or v.max() > 1 for v in levels)
         or len({v.size for v in levels} - {1}) > 1
@@ -71,79 +124,43 @@ def novel_triples(
         raise InputError(
             "shape_difference and colour_difference must be above 0 and at most 1, and of one length if both are lists."
         )
-    shape_steps, colour_steps = np.broadcast_arrays(*(v.ravel() for v in levels))
-    count = sets * len(shape_steps)
-    fits_in_memory(16 * count * pixels**2, f"{4 * count:,} novel objects", "Ask for fewer sets.")
-
-    # Images are (shape step, colour step), where step 0 is the set's first shape or colour.
-    wanted = np.stack([np.outer(shape_steps, _SHAPE), np.outer(colour_steps, _COLOUR)], axis=-1)
-    steps, where = np.unique(wanted.reshape(-1, 2), axis=0, return_inverse=True)
-    index = where.reshape(-1, 4)[:, _TRIPLES].reshape(-1, 3)
-    designs = _balanced_sets(sets, seed)
-    images = [
-        Image.fromarray(image.permute(1, 2, 0).numpy()) for d in designs for image in _draw(d, steps, pixels)
-    ]
-    names = [f"set{k}_shape{shape:g}_colour{colour:g}" for k in range(sets) for shape, colour in steps]
-    properties = {
-        "object": np.arange(sets).repeat(len(index)),
-        **{
-            key: np.repeat([getattr(d, key) for d in designs], len(index))
-            for key in ("background", "texture", "size")
-        },
-        "shape_difference": np.tile(shape_steps.repeat(4), sets),
-        "colour_difference": np.tile(colour_steps.repeat(4), sets),
-    }
-    index = (index + len(steps) * np.arange(sets)[:, None, None]).reshape(-1, 3)
-    return Triples(images, index, name="novel objects", image_names=names, properties=properties)
+    return np.broadcast_arrays(*(v.ravel() for v in levels))
 
 
-def _draw(design: _Set, steps: np.ndarray, pixels: int) -> torch.Tensor:
+def _design(number: int, seed: int, against: Rival) -> _Set:
+    rng = np.random.default_rng([seed, 2, number])
+    shapes = rng.random((2, PARTS, TRAITS))
+    shapes[1, 0, 1] = shapes[0, 0, 1]  # the two bodies lie along one line, so the turn is no cue
+    hues = rng.random() + np.array([0, rng.choice([-1, 1]) * rng.uniform(0.2, 0.5)])
+    lightness, textures = rng.uniform(0.5, 0.9, 2), np.full(2, number % len(TEXTURES))
+    sizes = rng.permutation([rng.uniform(0.62, 0.68), rng.uniform(0.79, 0.85)]).round(2)
+    turns = np.array([0, rng.choice([-1, 1]) * rng.uniform(30, 60)])
+    # The two poses move opposite ways, each in proportion to its room, so both stay in the frame.
+    apart, room = rng.uniform(0.12, 0.18) * np.exp(2j * np.pi * rng.random()), 1 - sizes
+    shifts = np.outer(room / room.sum() * [1, -1], [apart.real, apart.imag])
+    if against == "texture":
+        hues[1], lightness[1] = hues[0], lightness[0]
+        textures[1] = (textures[0] + rng.integers(1, len(TEXTURES))) % len(TEXTURES)
+    return _Set(shapes, hues, lightness, textures, sizes, turns, shifts)
+
+
+def _pose(steps: np.ndarray) -> np.ndarray:
+    """Changing one cue changes the pose, so both matches of any probe have the pose that it has not."""
+    return np.count_nonzero(steps, axis=1) % 2
+
+
+def _draw(design: _Set, steps: np.ndarray, background: str, pixels: int) -> torch.Tensor:
     def blend(pair: np.ndarray, step: np.ndarray) -> np.ndarray:
         return np.multiply.outer(1 - step, pair[0]) + np.multiply.outer(step, pair[1])
 
+    pose = _pose(steps)
     return draw_objects(
         blend(design.shapes, steps[:, 0]),
         hue_colours(blend(design.hues, steps[:, 1]), blend(design.lightness, steps[:, 1])),
-        texture=design.texture,
-        background=design.background,
-        size=design.size,
+        texture=design.textures[np.where(steps[:, 1], 1, 0)],
+        background=background,
+        size=design.sizes[pose],
+        turn=design.turns[pose],
+        shift=design.shifts[pose],
         pixels=pixels,
     )
-
-
-def _balanced_sets(count: int, seed: int) -> list[_Set]:
-    """On each background, every second set cancels the lead that pixels gave a match in the one before."""
-    leads, found = dict.fromkeys(BACKGROUNDS, 0), []
-    for k in range(count):
-        rng = np.random.default_rng([seed, 2, k])
-        background, texture = BACKGROUNDS[k % len(BACKGROUNDS)], TEXTURES[k % len(TEXTURES)]
-        for design, lead in _candidates(rng, texture, background):
-            if lead == -leads[background] or k // len(BACKGROUNDS) % 2 == 0:
-                leads[background] += lead
-                found.append(design)
-                break
-    return found
-
-
-def _candidates(rng: np.random.Generator, texture: str, background: str) -> Iterator[tuple[_Set, int]]:
-    """Endless sets on which pixels choose clearly, each with its shape choices less its colour choices."""
-    while True:
-        shapes, size = rng.random((2, PARTS, TRAITS)), round(rng.uniform(0.8, 1), 2)
-        shapes[1, 0, 1] = shapes[0, 0, 1]  # the two bodies lie along one line, so pose is no cue
-        hues = rng.random((_CANDIDATES, 1)) + rng.uniform(0.2, 0.5, (_CANDIDATES, 1)) * [
-            0,
-            rng.choice([-1, 1]),
-        ]
-        lightness = rng.uniform(0.5, 0.9, (_CANDIDATES, 2))
-        sketches = draw_objects(
-            np.tile(shapes[_SHAPE], (_CANDIDATES, 1, 1)),
-            hue_colours(hues, lightness)[:, _COLOUR].reshape(-1, 3),
-            texture=texture,
-            background=background,
-            size=size,
-            pixels=_SKETCH,
-        )
-        margins = two_match.margins(sketches.reshape(_CANDIDATES, 4, -1).numpy(), _TRIPLES)
-        leads = np.sign(margins).sum(axis=1).astype(int)
-        for pair in np.flatnonzero((np.abs(margins).min(axis=1) > _CLEAR) & np.isin(leads, (-4, 0, 4))):
-            yield _Set(shapes, hues[pair], lightness[pair], texture, background, size), leads[pair]
