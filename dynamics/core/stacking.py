@@ -60,7 +60,8 @@ def stacked(cells: Sequence[xr.Dataset], coords: Mapping[str, Sequence[Any]]) ->
         values = np.full((len(cells), *inner), "" if text else np.nan, object if text else float)
         for row, cell, part in zip(range(len(cells)), cells, parts, strict=True):
             if part is not None:
-                values[(row, *np.ix_(*(places(cell, dim) for dim in dims)))] = part.values
+                place: tuple[Any, ...] = (row, *np.ix_(*(places(cell, dim) for dim in dims)))
+                values[place] = part.values
         return (*coords, *dims), (values.astype(str) if text else values).reshape(*shape, *inner)
 
     names = dict.fromkeys(name for cell in cells for name in cell.data_vars)
@@ -70,7 +71,7 @@ def stacked(cells: Sequence[xr.Dataset], coords: Mapping[str, Sequence[Any]]) ->
         for name, value in cells[0].attrs.items()
         if name not in coords and all(cell.attrs.get(name) == value for cell in cells)
     }
-    all_coords = {
+    all_coords: dict[Any, Any] = {
         **labels,
         **{name: joined(name) for name in others},
         **{name: np.array(values) for name, values in coords.items()},

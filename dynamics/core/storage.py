@@ -27,6 +27,11 @@ def save(data: xr.Dataset | xr.DataArray, path: PathLike, overwrite: bool = Fals
         The file. Missing folders are made.
     overwrite
         Replace an existing file. Without it, an existing file is an error.
+
+    Examples
+    --------
+    >>> result = dy.simulate(dy.tasks.hierarchy(), dy.Network(), learning_rate=0.1, epochs=10)
+    >>> dy.save(result, "result.nc")
     """
     notes: dict[str, Any] = {}
     if isinstance(data, xr.DataArray):
@@ -87,7 +92,15 @@ def _write(data: xr.Dataset, path: Path) -> None:
 
 
 def load(path: PathLike) -> Any:
-    """Read the Dataset or DataArray that `save` or a command wrote, and close the file."""
+    """Read the Dataset or DataArray that `save` or a command wrote, and close the file.
+
+    Examples
+    --------
+    >>> modes = dy.task_svd(dy.tasks.hierarchy())
+    >>> dy.save(modes, "modes.nc")
+    >>> dy.load("modes.nc").identical(modes)
+    True
+    """
     file = existing_file(path)
     try:
         data = xr.load_dataset(file, engine="h5netcdf").drop_encoding()

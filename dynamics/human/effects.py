@@ -1,6 +1,6 @@
 """The ANOVA of a labelled array, and its sentence for a paper."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -17,7 +17,7 @@ MAX_CELLS = 2_000
 
 def anova(
     values: xr.DataArray,
-    between: str | Mapping[Any, Any] | Sequence[Any] | None = None,
+    between: str | Mapping[str, Hashable] | Sequence[Hashable] | xr.DataArray | None = None,
     missing: Literal["error", "drop"] = "error",
     ss_type: Literal[2, 3] = 2,
 ) -> xr.Dataset:
@@ -44,6 +44,14 @@ def anova(
         Over ``effect``: ``F``, ``df1``, ``df2``, ``p``; classical ``eta2``, ``eta2_partial`` and
         ``eta2_generalised``; the Greenhouse-Geisser ``epsilon`` and ``p_corrected``; ``ss`` and
         ``ss_error``; and ``apa``, the result as text. ``attrs["apa"]`` is the whole sentence.
+
+    Examples
+    --------
+    >>> task = dy.tasks.hierarchy()
+    >>> trials = dy.simulate_participants(task, dy.Network(), participants=6, blocks=4)
+    >>> table = dy.anova(dy.accuracy(trials, task))
+    >>> table["effect"].values.tolist()
+    ['block', 'level', 'block:level']
     """
     one_of("missing", missing, ("error", "drop"))
     one_of("ss_type", ss_type, (2, 3))

@@ -4,7 +4,7 @@ import re
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -43,9 +43,9 @@ def read_matrices(
     block: str = "block",
     stimulus: str = "stimulus",
     value: str | None = None,
-    where: Mapping[str, Any] | None = None,
+    where: Mapping[str, object] | None = None,
     sheet: str | None = None,
-    decimal: str | None = None,
+    decimal: Literal[".", ","] | None = None,
     encoding: str | None = None,
 ) -> xr.DataArray:
     """Read a group's results by block, for `fit`.
@@ -71,6 +71,12 @@ def read_matrices(
     xarray.DataArray
         ``response(block, stimulus, feature)``, or ``singular_value(block, mode)`` if the file does not
         determine the matrices.
+
+    Examples
+    --------
+    >>> _ = Path("spectrum.csv").write_text("block,s1,s2\\n1,1.9,0.4\\n8,2.6,1.7\\n")
+    >>> dy.read_matrices("spectrum.csv", dy.tasks.hierarchy()).sel(block=8).values.tolist()
+    [2.6, 1.7]
     """
     file, task = existing_file(path), check_task(task)
     if file.suffix.lower() in ARRAYS:

@@ -35,6 +35,13 @@ def response_matrices(trials: pd.DataFrame, task: Task) -> xr.DataArray:
     xarray.DataArray
         (participant, block, stimulus, feature), NaN where a stimulus was not answered in a block. The
         coordinate ``trials(participant, block, stimulus)`` counts the answers.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"participant": "a", "block": 1, "stimulus": "item1", "choices": ["root;leaf1", "root"]})
+    >>> matrices = dy.response_matrices(frame, dy.tasks.hierarchy())
+    >>> matrices.sel(participant="a", block=1, stimulus="item1", feature=["root", "leaf1"]).values.tolist()
+    [1.0, 0.5]
     """
     trials = as_trials(trials, check_task(task))
     if "choices" not in trials:
@@ -69,6 +76,12 @@ def accuracy(trials: pd.DataFrame, task: Task | None = None) -> xr.DataArray:
     xarray.DataArray
         (participant, block, level), NaN where there was no trial. The coordinate ``answers`` counts what
         each value rests on. With choices, ``chance(level)`` is the accuracy of as many picks at random.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"participant": "a", "block": [1, 1, 2, 2], "correct": [0, 1, 1, 1]})
+    >>> dy.accuracy(frame).sel(participant="a", level="all").values.tolist()
+    [0.5, 1.0]
     """
     trials = as_trials(trials, task)
     if "choices" in trials and task is not None:
@@ -138,6 +151,13 @@ def group_accuracy(accuracy: xr.DataArray) -> xr.Dataset:
     -------
     xarray.Dataset
         ``mean``, ``sem`` and the number of ``participants`` who have data, each (block, level).
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"participant": ["a", "b"], "block": 1, "correct": [0, 1]})
+    >>> group = dy.group_accuracy(dy.accuracy(frame))
+    >>> group["mean"].item(), group["sem"].item()
+    (0.5, 0.5)
     """
     if not isinstance(accuracy, xr.DataArray) or "participant" not in accuracy.dims:
         raise InputError("group_accuracy takes what dy.accuracy returns, with a participant dimension.")

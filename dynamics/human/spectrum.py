@@ -35,6 +35,13 @@ def response_svd(matrices: xr.DataArray, task: Task) -> xr.Dataset:
     xarray.Dataset
         ``group_response(block, stimulus, feature)``, ``u(block, feature, mode)``,
         ``singular_value(block, mode)`` and ``v(block, stimulus, mode)``.
+
+    Examples
+    --------
+    >>> task = dy.tasks.hierarchy()
+    >>> trials = dy.simulate_participants(task, dy.Network(), participants=6, blocks=4)
+    >>> dy.response_svd(dy.response_matrices(trials, task), task)["singular_value"].dims
+    ('block', 'mode')
     """
     group = group_matrices(matrices, task)
     v, s, ut = np.linalg.svd(group.values, full_matrices=False)
@@ -72,6 +79,14 @@ def group_modes(matrices: xr.DataArray, task: Task, resamples: int = 1000, seed:
     xarray.Dataset
         ``mode_strength``, ``low`` and ``high``, each (block, mode), and ``target_strength(mode)``. The
         bands are NaN for a single participant or a group's matrices.
+
+    Examples
+    --------
+    >>> task = dy.tasks.hierarchy()
+    >>> trials = dy.simulate_participants(task, dy.Network(), participants=6, blocks=4)
+    >>> modes = dy.group_modes(dy.response_matrices(trials, task), task)
+    >>> bool((modes["low"] <= modes["high"]).all())
+    True
     """
     modes, group = task_modes(task), group_matrices(matrices, task)
     values = _by_person(matrices, task).values

@@ -1,7 +1,6 @@
 """One row per trial, from the files that experiment software writes."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +9,6 @@ import pandas as pd
 from dynamics.core.checks import one_of, whole
 from dynamics.core.errors import InputError, listing
 from dynamics.core.paths import PathLike
-from dynamics.files.labels import each_distinct, matcher, unified
 from dynamics.tasks.task import Task, check_task
 
 from .blocks import cut_blocks, ordered_blocks
@@ -18,11 +16,12 @@ from .cells import as_text
 from .columns import Roles
 from .exclusions import excluded
 from .gathering import gather
+from .names import apply_renamings, checked_renamings, merge_spellings
 from .rows import ORDER, Account, Rules
+from .summary import left_out_text, summary
 
 SIMULATED = "simulated-"  # starts every simulated participant's name, so that no report mistakes them
 SHOWN = ("stimulus", "cue", "feedback")  # what a missed trial still shows, in the tuples of ``missed_before``
-_RENAMED = ("stimulus", "choices", "level", "cue")
 
 
 def read_trials(
@@ -44,16 +43,16 @@ def read_trials(
     rating: str | None = None,
     target: str | None = None,
     response: str | None = None,
-    where: Mapping[str, Any] | None = None,
+    where: Mapping[str, object] | None = None,
     rename: Mapping[str, Mapping[Any, Any]] | None = None,
     exclude: float | str | Sequence[float | str] | None = None,
     trials_per_block: int | None = None,
-    block_order: Sequence[Any] | None = None,
+    block_order: Sequence[str | float] | None = None,
     missed: Literal["omit", "wrong"] = "omit",
     duplicates: Literal["error", "drop", "keep"] = "error",
     degrees: bool = False,
     sheet: str | None = None,
-    decimal: str | None = None,
+    decimal: Literal[".", ","] | None = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
     """Read trials from delimited text, JSON or a spreadsheet, from a folder or list of them, or from a DataFrame.
@@ -142,7 +141,7 @@ def read_trials(
             raise InputError(f"Give {' or '.join(both)}, not both.")
     if where is not None and not isinstance(where, Mapping):
         raise InputError(f"where must map columns to values, as in {{'phase': 'main'}}, not be {where!r}.")
-    features, renamings = () if task is None else check_task(task).features, _renamings(rename or {})
+    features, renamings = () if task is None else check_task(task).features, checked_renamings(rename or {})
     rules = Rules(
         frozenset([*features, *renamings.get("choices", ())]),
         where or {},
@@ -153,8 +152,8 @@ def read_trials(
     )
     account, options = Account(), {"sheet": sheet, "encoding": encoding, "keep_spaces": " " in rules.names}
     trials, roles = gather(source, named, features, rules, account, **options)
-    _rename(trials, renamings)
-    _unify(trials, account)
+    apply_renamings(trials, renamings)
+    merge_spellings(trials, account)
     for reason, people in (
         {} if exclude is None or trials.empty else excluded(trials, task, exclude)
     ).items():
@@ -165,7 +164,7 @@ def read_trials(
     account.left_out["no response"] += int(trials["missed"].sum())
     if trials["missed"].all():
         name = "The DataFrame" if isinstance(source, pd.DataFrame) else source
-        raise InputError(f"{name} has no trial left to analyse. {_left_out_text(account)}")
+        raise InputError(f"{name} has no trial left to analyse. {left_out_text(account)}")
     _check_groups(trials, roles)
     if block_order is None and isinstance(source, pd.DataFrame):
         block_order = _own_order(source, roles, "block")
@@ -173,7 +172,7 @@ def read_trials(
     if isinstance(source, pd.DataFrame) and (order := _own_order(source, roles, "level")) and not rename:
         trials["level"] = pd.Categorical(trials["level"], order, ordered=True).remove_unused_categories()
     trials.attrs = {"left_out": dict(+account.left_out), "blank_choices": sorted(account.blank_words)}
-    trials.attrs["summary"] = _summary(trials, roles, account)
+    trials.attrs["summary"] = summary(trials, roles, account)
     return trials
 
 
@@ -211,44 +210,6 @@ def time_order(trials: pd.DataFrame) -> np.ndarray:
     keys += [pd.factorize(trials["block"], sort=True)[0]] if "block" in trials else []
     keys += [trials[ORDER].to_numpy()] if ORDER in trials else []
     return np.lexsort(keys[::-1])
-
-
-def _renamings(rename: Mapping[str, Mapping[Any, Any]]) -> dict[str, dict[str, str]]:
-    for role, pairs in rename.items():
-        if role not in _RENAMED or not isinstance(pairs, Mapping):
-            raise InputError(
-                f"rename must map {listing(map(repr, _RENAMED))} to old and new names, as in "
-                f"{{'choices': {{'f': 'left'}}}} (--rename choices:f=left). It has {role!r}."
-            )
-    return {role: {str(old): str(new) for old, new in pairs.items()} for role, pairs in rename.items()}
-
-
-def _rename(trials: pd.DataFrame, renamings: dict[str, dict[str, str]]) -> None:
-    for role, pairs in renamings.items():
-        if role not in trials:
-            raise InputError(
-                f"rename gives names for {role!r}, and no column has that role. Name it with {role}=."
-            )
-        # Feedback names the same things as choices do.
-        for column in {role, *(("feedback", "target") if role == "choices" else ())} & set(trials):
-            convert = partial(_renamed, matcher(list(pairs)), list(pairs.values()))
-            trials[column] = pd.Series(each_distinct(trials[column], convert), dtype=object)
-
-
-def _renamed(find: Any, names: list[str], old: Any) -> Any:
-    if isinstance(old, tuple):
-        return tuple(_renamed(find, names, part) for part in old)
-    return old if (place := find(old)) < 0 else names[place]
-
-
-def _unify(trials: pd.DataFrame, account: Account) -> None:
-    """Stimuli and choices keep their spellings, since a task can tell A from a. They are matched to it later."""
-    for role in ("participant", "block", "level", "group", "cue"):
-        if role in trials and (found := unified(trials[role].to_numpy()))[1]:
-            trials[role] = pd.Series(np.asarray(found[0]), dtype=object)
-            account.note(
-                f"Read as one {role}: {listing(f'{old!r} and {new!r}' for old, new in found[1].items())}."
-            )
 
 
 def _own_order(frame: pd.DataFrame, roles: Roles, role: str) -> list[str] | None:
@@ -320,54 +281,3 @@ def _check_groups(trials: pd.DataFrame, roles: Roles) -> None:
             f"throughout, and is in {trials['group'].iat[bad[0]]!r} here. If the names start again in each group, "
             f"say participant={columns!r} (--participant {','.join(columns)})."
         )
-
-
-def _left_out_text(account: Account) -> str:
-    reasons = "; ".join(f"{count:,} ({reason})" for reason, count in (+account.left_out).items())
-    return f"Rows left out: {reasons or 'none'}."
-
-
-def _summary(trials: pd.DataFrame, roles: Roles, account: Account) -> str:
-    people = trials["participant"].nunique()
-    blocks = pd.factorize(trials["block"], sort=True)[1] if "block" in trials else []
-    columns = {"participant": "the files' names"} | {
-        role: listing(map(repr, names), 4) for role, names in roles.items()
-    }
-    parts = [
-        f"Read {len(trials):,} trials of {people:,} participants"
-        + (f" in {len(blocks):,} blocks." if len(blocks) else "."),
-        _left_out_text(account),
-        f"Columns: {'; '.join(f'{role} from {names}' for role, names in columns.items())}.",
-        f"Order of blocks: {listing(blocks, 12)}." if len(blocks) else "No column gives blocks.",
-        *list(account.notes)[:20],
-    ]
-    if trials["file"].iat[0] != trials["file"].iat[-1]:
-        files = trials.groupby("participant", sort=False)["file"].nunique()
-        parts += [f"Participants in more than one file: {listing(files.index[files > 1])}."] * bool(
-            (files > 1).any()
-        )
-    if again := _restarting(trials):
-        parts.append(
-            f"The blocks of {listing(again)} start again. If one name stands for several people, give participant= "
-            "the columns that tell them apart."
-        )
-    if account.unread:
-        parts.append(
-            f"Files not read: {listing((f'{name} ({why})' for name, why in account.unread.items()), 30)}."
-        )
-    return " ".join(parts)
-
-
-def _restarting(trials: pd.DataFrame) -> list[str]:
-    """The participants whose rows run through their blocks in order, and then do so again."""
-    if "block" not in trials:
-        return []
-    person, names = pd.factorize(trials["participant"].to_numpy())
-    order = np.argsort(person, kind="stable")
-    steps, person = np.diff(pd.factorize(trials["block"], sort=True)[0][order]), person[order]
-    same = np.diff(person) == 0
-    back, onward = (
-        np.bincount(person[1:][same & moved], minlength=len(names)) for moved in (steps < 0, steps > 0)
-    )
-    stay = np.bincount(person, minlength=len(names)) - back - onward
-    return names[(back > 0) & (onward > back) & (stay > onward)].tolist()
