@@ -11,11 +11,14 @@ from .core.errors import InputError as InputError
 from .core.storage import load as load
 from .core.storage import save as save
 from .fitting.comparison import compare as compare
+from .fitting.contrasts import contrast as contrast
 from .fitting.distances import block_means as block_means
 from .fitting.distances import distance as distance
 from .fitting.estimation import fit as fit
 from .fitting.participants import simulate_participants as simulate_participants
 from .fitting.planning import power as power
+from .fitting.replaying import log_likelihood as log_likelihood
+from .fitting.replaying import replay as replay
 from .human.effects import anova as anova
 from .human.published import read_matrices as read_matrices
 from .human.scores import accuracy as accuracy

@@ -8,10 +8,14 @@ from dynamics.core.errors import InputError, listing
 from dynamics.core.schema import result
 from dynamics.tasks.modes import in_order
 
+from .timeline import block_places
+
 RECORDS_PER_BLOCK = 4
 
 
-def distance(matrices: xr.DataArray | xr.Dataset | np.ndarray, simulated: xr.Dataset) -> xr.Dataset:
+def distance(
+    matrices: xr.DataArray | xr.Dataset | np.ndarray, simulated: xr.Dataset, blocks: int | None = None
+) -> xr.Dataset:
     """The Euclidean distance between matrices by block and a network's outputs.
 
     Parameters
@@ -21,11 +25,20 @@ def distance(matrices: xr.DataArray | xr.Dataset | np.ndarray, simulated: xr.Dat
         ``participant`` dimension is averaged first. Another network's result is cut into 8 blocks.
     simulated
         A result with ``output``, which is averaged as in `block_means`. Swept dimensions are kept.
+    blocks
+        How many blocks the network's epochs stand for, by default up to the last one given. Numbered blocks keep
+        their place among them.
 
     Returns
     -------
     xarray.Dataset
         ``by_block``, and ``overall``, the distance between all blocks taken as one vector.
+
+    Examples
+    --------
+    >>> runs = dy.simulate(dy.tasks.hierarchy(), dy.Network(), learning_rate=0.05, epochs=80)
+    >>> dy.distance(dy.block_means(runs).sel(block=[1, 8]), runs)["overall"].item()
+    0.0
     """
     if isinstance(matrices, xr.Dataset) or "epoch" in getattr(matrices, "dims", ()):
         matrices = block_means(matrices)  # type: ignore[arg-type]
@@ -43,7 +56,11 @@ def distance(matrices: xr.DataArray | xr.Dataset | np.ndarray, simulated: xr.Dat
         raise InputError(f"matrices has NaN or infinite values, the first at {where}.")
     if "block" in seen.coords and seen.block.dtype.kind in "iuf":
         seen = seen.sortby("block")
-    means = block_means(output, seen.sizes["block"])
+    places = block_places(seen["block"].values)
+    means = block_means(
+        output, places[-1] + 1 if blocks is None else whole("blocks", blocks, least=places[-1] + 1)
+    )
+    means = means.isel(block=places)
     means = means.assign_coords(block=seen.block.values) if "block" in seen.coords else means
     gaps = means.reset_coords(drop=True) - seen.reset_coords(drop=True)
     squares = (gaps**2).sum(("stimulus", "feature"), skipna=False).drop_attrs()
@@ -55,6 +72,12 @@ def block_means(simulated: xr.Dataset | xr.DataArray, blocks: int = 8) -> xr.Dat
 
     Epochs that were not recorded are interpolated linearly. That needs epoch 0 and records no further
     apart than a quarter of a span.
+
+    Examples
+    --------
+    >>> runs = dy.simulate(dy.tasks.hierarchy(), dy.Network(), learning_rate=0.05, epochs=80)
+    >>> dy.block_means(runs, blocks=4).shape
+    (4, 4, 7)
     """
     output = _output(simulated)
     if not output.indexes["epoch"].is_monotonic_increasing:

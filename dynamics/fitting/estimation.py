@@ -1,45 +1,51 @@
-"""Fit a network's initial variance and speed to a learning curve."""
+"""Fit one learner to people."""
 
-from functools import partial
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
 
-from dynamics.core.checks import number, whole
-from dynamics.core.progress import progress
+from dynamics.core.checks import number, one_of, whole
+from dynamics.core.errors import InputError
 from dynamics.core.schema import result
+from dynamics.learners.families import as_learner
+from dynamics.learners.network import NeuralNetwork
+from dynamics.learners.protocol import Learner
+from dynamics.learners.responses.rule import Response
 from dynamics.networks.network import Network
-from dynamics.stats.resampling import bootstrap_weights, percentile_interval
 from dynamics.tasks.modes import mode_strength, task_modes
 from dynamics.tasks.task import Task
 
-from .bank import make_bank
-from .cohort_model import CohortModel
-from .group_model import GroupModel
-from .observations import Observations, observe
-from .population import MAX_SPEED_SPREAD, Population
-from .search import PLAUSIBLE, Sweep, grid_axes, polish, search, sweep
+from .by_block import BlockLikelihood
+from .checking import Check, check, idle, members, residuals
+from .design import By, Design
+from .likelihood import Scores
+from .pooling import POOLINGS, Optimum, Pooling, maximise
+from .quantities import Table, surface
 
-_SHARPNESS_SPREAD = 0.3  # assumed for a group's means, which cannot show it
-# No number of participants removes the error of taking each as the mean of a finite bank of runs. It is about
-# this large in the logs of the times and the sharpness.
-_BANK_ERROR = 0.03 * np.array([0, 1, 0, 1, 0, 1])
-_BOUNDS = np.array(["interval", "upper bound", "lower bound", "unconstrained"])
+TOLERANCE = 0.03
 
 
 def fit(
     data: Any,
-    task: Task,
+    task: Task | None = None,
     *,
+    learner: Learner | Network | str | None = None,
+    by: By | None = None,
+    pooling: Pooling = "partial",
     network: Network | None = None,
-    readout: str | None = None,
+    readout: Literal["choice", "raw"] | None = None,
+    response: Response | None = None,
+    chance: float | None = None,
     speed_spread: float | None = None,
-    group_size: int = 20,
+    group_size: int | None = None,
+    block_lengths: Sequence[float] | None = None,
+    tolerance: float = TOLERANCE,
     resamples: int = 1000,
     seed: int = 0,
 ) -> xr.Dataset:
-    """Estimate the initial variance and the speed of the network that learns as the data do.
+    """Estimate the parameters with which a learner learns as the data do, and check that it does.
 
     Parameters
     ----------
@@ -48,189 +54,216 @@ def fit(
         values by block, or the U, S and V of `response_svd`; a file for `read_matrices`; or a network's
         result with ``output(run, epoch, stimulus, feature)``.
     task
-        What was learned.
+        What was learned. Trials that have their own feedback can do without.
+    learner
+        One of `dy.learners`, your own, a Network, or a name that `compare` knows. By default `network`.
+    by
+        Left out, it is "trial" when there is feedback, a cue, an angle, a rating, no block or no task, or for a
+        learner that needs trials. Otherwise it is "block".
+    pooling
+        "partial" lets people vary around a population, "complete" gives them the same values, and "none" fits
+        each alone.
     network
         The architecture, by default linear with 16 hidden units. Its own `init_variance` is not used.
     readout
-        "choice" models the pick of k features, and is the default for people. "raw" compares outputs
+        By block, "choice" models the responses, and is the default for people. "raw" compares outputs
         directly, and is the default for a network's result.
+    response, chance
+        The response rule, if it is not the usual one for these answers. For trials that only say what was
+        correct, `chance` is short for ``Alternatives(1 / chance)``.
     speed_spread
-        Fix the standard deviation of log speed between people, which is otherwise estimated.
+        By block, fix the standard deviation of log speed between people.
     group_size
-        For a group's means, how many people they rest on. A smaller group widens the intervals.
+        For a group's means, how many people they rest on. Without it the intervals hold even for one person.
+    block_lengths
+        The lengths of all blocks from the first, for data that do not count their trials.
+    tolerance
+        A misfit up to this share of the scale passes the predictive check even when it is significant.
     resamples, seed
-        The bootstrap over participants or runs.
+        The draws of the predictive check, and the seed of those and of the search.
 
     Returns
     -------
     xarray.Dataset
-        ``estimate`` and the 95% interval ``low`` to ``high`` over ``parameter``: ``init_variance``,
-        ``time_per_block`` (``time_per_epoch`` for a network) in gradient-flow time, ``learning_time`` in
-        blocks, and where they apply ``speed_spread``, ``sharpness`` and ``sharpness_spread``. An end that
-        the data leave open is 0 or infinite, and ``bound`` says so. ``participant_estimate``,
-        ``participant_low`` and ``participant_high`` fit each person alone. ``observed`` and ``fitted``
-        are the group's mean and the model's, and ``surface`` is the deviance above the best fit's.
+        ``estimate``, the 95% interval ``low`` to ``high``, and ``bound`` over ``parameter``. An end that the data
+        leave open is 0 or infinite. If the learner fails the check, the intervals are NaN, ``attrs["fits"]`` is
+        false and ``attrs["check"]`` says why. ``participant_estimate``, ``participant_low`` and
+        ``participant_high`` are each person's values, and ``group_estimate`` and so on each group's.
+        ``observed`` and ``fitted`` are the mean data and prediction, and ``residual`` their difference by block
+        and level. The attributes have ``log_likelihood``, ``aic``, ``bic`` and ``held_out_log_likelihood``.
+
+    Examples
+    --------
+    >>> task = dy.tasks.hierarchy()
+    >>> best = dy.fit(dy.simulate_participants(task, participants=12), task)
+    >>> best.attrs["fits"], best["parameter"].values[:3].tolist()
+    (True, ['init_variance', 'time_per_block', 'learning_time'])
     """
-    network = Network() if network is None else network
-    observed, group_size = observe(data, task, readout), whole("group_size", group_size)
-    units = len(observed.values)
-    weights = bootstrap_weights(units, resamples, seed)
-    if speed_spread is not None:
-        speed_spread = number("speed_spread", speed_spread, least=0, most=MAX_SPEED_SPREAD)
-    elif (
-        observed.array.dims[0] == "run" or observed.clock == "epoch" or (observed.individuals and units == 1)
-    ):
-        speed_spread = 0.0
-    population = Population(observed, make_bank(task, network, observed.picks), speed_spread)
-    limits = population.limits
-    model = CohortModel(population) if observed.individuals else GroupModel(population)
-    anchor = model.best if isinstance(model, GroupModel) else None
-    box = search(
-        model.score, limits, model.start, model.points, weights[:200] if units > 1 else None, anchor
-    ).box
-    found = sweep(model.score, grid_axes(box, model.fine_points), weights if units > 1 else None)
-    best = polish(model.score, limits, found.best, 2 * found.cell) if anchor is None else anchor
-    unseen = group_size if observed.array.dims[0] == "group" else np.inf
-    table = _estimates(population, found, best, units, unseen)
-    names = [name for name in table if not _fixed(name, limits)]
-    estimate, low, high = np.array([table[name] for name in names]).T
-    open_low = (low == 0) & ~np.char.endswith(names, "_spread")
-    variables = {
-        "estimate": ("parameter", estimate),
-        "low": ("parameter", low),
-        "high": ("parameter", high),
-        "bound": ("parameter", _BOUNDS[open_low + 2 * np.isinf(high)]),
+    if learner is not None and network is not None and not isinstance(learner, str):
+        raise InputError("Give learner or network, not both.")
+    chosen = as_learner(learner, network)
+    design = Design(
+        data,
+        task,
+        [chosen],
+        by,
+        readout=readout,
+        response=response,
+        chance=chance,
+        block_lengths=block_lengths,
+    )
+    group_size = None if group_size is None else whole("group_size", group_size)
+    judge = Judge(design, tolerance, resamples, seed)
+    optimum = judge.maximise(chosen, pooling, speed_spread)
+    likelihood, table = optimum.likelihood, Table(optimum)
+    scores, verdict, flat = judge(optimum)
+    variables: dict[str, Any] = {
+        name: (("participant", "parameter")[2 - one.ndim :], one)
+        for name, one in table.summary(verdict.fits, flat, group_size).items()
+        if one.ndim == 1 or design.individuals
     }
-    means, quality = _means(population, best)
+    coords: dict[str, Any] = {
+        "parameter": table.names,
+        "scale": ("parameter", np.where(table.scales == "log", "log", "linear")),
+    }
+    if design.individuals:
+        variables |= {
+            "participant_log_likelihood": ("participant", optimum.logs),
+            "participant_held_out": ("participant", optimum.held_out),
+        }
+        coords["participant"] = likelihood.people
+    if likelihood.groups is not None:
+        coords["participant_group"] = "participant", likelihood.groups
+        variables |= _by_group(optimum, table.names, judge, speed_spread)
+    if design.by == "block" and not design.individuals and design.observed.unit == "group":
+        if group_size is None:
+            design.notes.append(
+                "Without group_size (--group-size), the intervals are wide enough for a group of one."
+            )
+        design.notes.append(
+            "A group's means cannot show whether each person learns in stages, whatever the variance."
+        )
+    means, quality = _means(optimum, scores)
     return result(
-        variables | means | _surface(model, found, best) | _each_person(model, names),
-        {"parameter": names},
-        task=task.name,
-        **{name: value for name, value in network.settings.items() if name != "init_variance"},
-        readout=observed.readout,
-        fitted_to=observed.kind,
-        units=units,
-        resamples=resamples if units > 1 else 0,
+        variables | means | dict(residuals(scores, likelihood.groups).data_vars) | surface(optimum),
+        coords,
+        **design.settings,
+        **_described(chosen),
+        fixed=likelihood.space.fixed,
+        pooling=optimum.pooling,
+        units=len(likelihood.people),
+        resamples=resamples,
         seed=seed,
         **quality,
+        **criteria(optimum),
+        fits=verdict.fits,
+        check=f"The learner {chosen.name} {verdict.text}.",
+        check_p=verdict.p,
+        misfit=verdict.misfit,
     )
 
 
-def _fixed(name: str, limits: np.ndarray) -> bool:
-    axis = {"speed_spread": 2, "sharpness": 3, "sharpness_spread": 4}.get(name)
-    return axis is not None and limits[0, axis] == limits[1, axis]
+class Judge:
+    """Fits learners to one design, and checks them."""
+
+    def __init__(self, design: Design, tolerance: float, resamples: int, seed: int) -> None:
+        self.design, self.tolerance = design, number("tolerance", tolerance, least=0)
+        self.resamples, self.seed = whole("resamples", resamples, least=20), whole("seed", seed, least=0)
+
+    def maximise(self, learner: Learner, pooling: Pooling, speed_spread: float | None = None) -> Optimum:
+        """A network's runs and a group's means are pooled completely."""
+        pooling = pooling if one_of("pooling", pooling, POOLINGS) and self.design.individuals else "complete"
+        return maximise(
+            self.design.likelihood(learner, speed_spread), pooling, self.seed, _spreads(speed_spread)
+        )
+
+    def __call__(self, optimum: Optimum) -> tuple[Scores, Check, bool]:
+        """The predictions, their check, and whether people fail to learn at all."""
+        scores = optimum.likelihood.scores(optimum.draws)
+        return (
+            scores,
+            check(scores, optimum.likelihood.groups, self.tolerance, self.resamples, self.seed),
+            self.idle(scores),
+        )
+
+    def idle(self, scores: Scores) -> bool:
+        """Whether nothing shows that people learn."""
+        design = self.design
+        rated = design.by == "trial" and design.seen.kind == "rating"
+        return design.individuals and not rated and idle(scores, trend=design.by == "block")
 
 
-def _estimates(
-    population: Population, found: Sweep, best: np.ndarray, units: int, group_size: float = np.inf
-) -> dict[str, np.ndarray]:
-    """Each parameter's estimate, low and high.
-
-    An interval holds the central 95% of the resampled estimates, and every value that the likelihood
-    cannot reject. The first allows for a wrong model of the noise, and the second for a flat surface.
-    """
-    bank, limits = population.bank, population.limits
-
-    def extended(points: np.ndarray) -> np.ndarray:
-        """The five axes, then the log of the time per block."""
-        return np.column_stack([points, np.log(bank.learning_time(points[:, 0])) - points[:, 1]])
-
-    plausible = found.near[found.drop < PLAUSIBLE]
-    half = found.cell / 2 * np.array([1, -1, 1, 1, 1])  # both of the first two then move the last one way
-    ends = [extended(np.clip(np.vstack([plausible - half, plausible + half, best]), *limits))]
-    if len(found.resampled):
-        ends.append(percentile_interval(extended(found.resampled), units))
-    low, high = np.vstack(ends).min(axis=0), np.vstack(ends).max(axis=0)
-    # The luck of who was tested moves a group's mean curve along the model, and leaves no residual.
-    centre, spread = extended(best[None])[0], high[2]
-    luck = (
-        1.96 / np.sqrt(group_size) * np.array([0, spread, spread / np.sqrt(2), _SHARPNESS_SPREAD, 0, spread])
-    )
-    luck = np.hypot(luck, _BANK_ERROR)
-    low, high = (
-        np.where(luck > 0, centre + sign * np.hypot(end - centre, luck), end)
-        for sign, end in ((-1, low), (1, high))
-    )
-    low[2] = max(low[2], 0)
-    open_low, open_high = low[:5] <= limits[0], high[:5] >= limits[1]
-    stagnant = units > 1 and population.data.stagnant
-    if stagnant:
-        (open_high if best[1] > limits[:, 1].mean() else open_low)[1] = True
-    if stagnant or not limits[0, 1] + 0.01 < best[1] < limits[1, 1] - 0.01:
-        # Learning is over at once, or never starts. The variance then only stands in for a speed out of range.
-        open_low[0] = open_high[0] = True
-    low[:5][open_low & np.array([1, 1, 0, 1, 0], bool)], high[:5][open_high] = -np.inf, np.inf
-    # Smaller weights take longer without limit, unless the network is shallow.
-    tied = len(bank.curves) > 1 and bank.curves[0].learning_time > 1.05 * bank.curves[1].learning_time
-    if open_high[1] or (tied and open_high[0]):
-        low[5] = -np.inf
-    if open_low[1] or (tied and open_low[0]):
-        high[5] = np.inf
-    rows = np.array([centre, low, high]).T
+def criteria(optimum: Optimum) -> dict[str, float]:
+    """The log-likelihood, and the measures that allow for the number of parameters."""
+    total, count = float(optimum.logs.sum()), optimum.estimated
+    answers = optimum.likelihood.answers
+    penalty = count * np.log(answers).mean() if optimum.pooling == "none" else count * np.log(answers.sum())
     return {
-        "init_variance": 10 ** rows[0],
-        f"time_per_{population.data.clock}": np.exp(rows[5]),
-        "learning_time": np.exp(rows[1]),
-        "speed_spread": rows[2],
-        "sharpness": np.exp(rows[3]),
-        "sharpness_spread": rows[4],
+        "log_likelihood": total,
+        "parameters": count,
+        "aic": 2 * count - 2 * total,
+        "bic": float(penalty) - 2 * total,
+        "held_out_log_likelihood": float(optimum.held_out.sum()),
     }
 
 
-def _each_person(model: CohortModel | GroupModel, names: list[str]) -> dict[str, Any]:
-    if not isinstance(model, CohortModel):
-        return {}
-    population, people = model.population, model.population.data.array.get_index("participant")
-    limits = population.limits * np.array([1, 1, 0, 1, 0])
-    values = np.full((3, len(people), len(names)), np.nan)
-    with progress(len(people), "Fitting each participant") as advance:
-        for person in range(len(people)):
-            score, start = partial(model.own_score, person), limits.copy()
-            start[:, 1] = np.clip(
-                population.log_time[model.own_best[1, person]] + np.array([-1, 1]), *limits[:, 1]
+def _spreads(speed_spread: float | None) -> dict[str, float]:
+    return {} if speed_spread is None else {"learning_time": speed_spread}
+
+
+def _described(learner: Learner) -> dict[str, Any]:
+    """What `replay` needs to make the learner again."""
+    described: dict[str, Any] = {"learner": learner.name, "learner_class": type(learner).__qualname__}
+    if isinstance(learner, NeuralNetwork):
+        described |= {
+            name: value for name, value in learner.network.settings.items() if name != "init_variance"
+        }
+        described |= {"learner_options": learner.options | {"network": learner.network.settings}}
+    return described
+
+
+def _by_group(optimum: Optimum, names: list[str], judge: Judge, speed_spread: float | None) -> dict[str, Any]:
+    """Each group's own fit. Its intervals rest on its own check."""
+    likelihood, rows = optimum.likelihood, []
+    for own in members(likelihood.groups, len(likelihood.people)).values():
+        part = likelihood.take(own)
+        if optimum.pooling == "none":
+            each = optimum.points[own], optimum.box, optimum.gradients[own], optimum.information[own]
+            found = Optimum(part, "none", part, *each)
+        else:
+            found = maximise(
+                part,
+                optimum.pooling,
+                judge.seed,
+                _spreads(speed_spread),
+                optimum if optimum.population else None,
             )
-            found = search(score, limits, start, (31, 41, 1, 19, 1))
-            around = np.clip([found.best - found.cell, found.best + found.cell], *limits)
-            best = sweep(score, grid_axes(around, (21, 21, 1, 21, 1)), None).best
-            table = _estimates(population, found, best, 1)
-            for place, name in enumerate(names):
-                values[:, person, place] = np.nan if name.endswith("_spread") else table[name]
-            advance()
-    return {
-        f"participant_{part}": xr.DataArray(column, {"participant": people}, ("participant", "parameter"))
-        for part, column in zip(("estimate", "low", "high"), values, strict=True)
-    }
+        (_, verdict, flat), table = judge(found), Table(found)
+        summary = table.summary(verdict.fits, flat, each_person=False)
+        row = xr.Dataset(
+            {f"group_{name}": ("parameter", summary[name]) for name in ("estimate", "low", "high")},
+            {"parameter": table.names},
+        )
+        rows.append(row.reindex(parameter=names).assign(group_fits=verdict.fits, group_size=len(own)))
+    return {name: (one.dims, one.values) for name, one in xr.concat(rows, "group").data_vars.items()}  # type: ignore[misc]
 
 
-def _means(population: Population, best: np.ndarray) -> tuple[dict[str, Any], dict[str, float]]:
-    """The data's mean and the model's, and how well they agree."""
-    data: Observations = population.data
-    observed = data.array.reset_coords(drop=True).mean(data.array.dims[:1]).drop_attrs()
-    mean = population.mean(best)
-    if data.kind == "singular_value":
-        mean = np.linalg.svd(mean, compute_uv=False)[:, : observed.shape[1]]
-    elif data.kind == "accuracy":
-        mean = data.cells(mean)
-    fitted = observed.copy(data=mean)
-    error, spread = float(((fitted - observed) ** 2).mean()), float(observed.var(data.clock).mean())
-    quality = {"rmse": np.sqrt(error), "r2": 1 - error / spread if spread else np.nan}
+def _means(optimum: Optimum, scores: Scores) -> tuple[dict[str, Any], dict[str, float]]:
+    """The data's mean and the learner's, and how well they agree."""
+    likelihood = optimum.likelihood
+    if isinstance(likelihood, BlockLikelihood):
+        array = likelihood.data.array
+        observed = array.reset_coords(drop=True).mean(array.dims[:1]).drop_attrs()
+        fitted = observed.copy(data=likelihood.fitted(optimum.draws))
+    else:
+        table = residuals(scores, None)
+        observed, fitted = table["level_observed"], table["level_fitted"]
+    error, spread = float(((fitted - observed) ** 2).mean()), float(observed.var(observed.dims[:1]).mean())
     means = {"observed": observed, "fitted": fitted}
-    if data.kind == "matrices" and len(task_modes(data.task).s):
-        means |= {f"{name}_strength": mode_strength(values, data.task) for name, values in means.items()}
-    return means, quality
-
-
-def _surface(model: CohortModel | GroupModel, found: Sweep, best: np.ndarray) -> dict[str, Any]:
-    """Twice the drop in log-likelihood over variance and learning time, at the best of the other axes."""
-    population = model.population
-    limits, width = population.limits, max(np.ptp(found.box[:, 1]), 0.3)
-    box = limits.copy()
-    box[:, 1] = np.clip(found.box[:, 1] + np.array([-width, width]), *limits[:, 1])
-    wide, near = grid_axes(box, (19, 11, 3, 6, 1)), grid_axes(found.box, (11, 11, 3, 7, 1))
-    axes = [np.unique(np.r_[a, b, value].round(9)) for a, b, value in zip(wide, near, best, strict=True)]
-    axes[4] = best[4:]
-    totals = model.score(axes).sum(axis=0, dtype=float).max(axis=(2, 3, 4))
-    dims = ("surface_variance", "surface_time")
-    per_block = population.bank.learning_time(axes[0])[:, None] / np.exp(axes[1])
-    coords = {dims[0]: 10 ** axes[0], dims[1]: np.exp(axes[1]), "surface_speed": (dims, per_block)}
-    return {"surface": xr.DataArray(2 * (totals.max() - totals), coords, dims)}
+    if (
+        isinstance(likelihood, BlockLikelihood)
+        and "feature" in observed.dims
+        and len(task_modes(task := likelihood.data.readout.task).s)
+    ):
+        means |= {f"{name}_strength": mode_strength(values, task) for name, values in means.items()}
+    return means, {"rmse": np.sqrt(error), "r2": 1 - error / spread if spread else np.nan}

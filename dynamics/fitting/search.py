@@ -1,109 +1,105 @@
-"""Maximise a sum of scores over participants, for the sample and all of its resamples at once.
+"""Maximisation in a box, of many problems at once. An objective takes (problem, draw, parameter) points."""
 
-A grid is laid over a box, and the box closes in on the points that are plausible or that some resample
-prefers. On a grid, the whole bootstrap is one matrix product, and flat directions, ridges and limits
-need no special care.
-"""
-
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from itertools import combinations
 
 import numpy as np
-from scipy.optimize import minimize
 
-# From the values along each axis to (unit, *grid) log-likelihoods.
-Score = Callable[[Sequence[np.ndarray]], np.ndarray]
+from .likelihood import Objective
 
-PLAUSIBLE = 1.92  # the drop in log-likelihood that bounds a 95% interval
-_MARGIN = 4.0
-_ROUNDS = 16
+DAMPINGS = np.array([0, 1e-3, 1e-2, 0.1, 0.5, 2, 10, 100])
+STEP = 2e-3  # of finite differences, as a share of a parameter's range
 
 
-class Sweep(NamedTuple):
-    """One grid's verdict. Points are rows of parameter values."""
-
-    box: np.ndarray  # (2, axis)
-    cell: np.ndarray  # (axis,): the grid's spacing
-    best: np.ndarray  # (axis,)
-    near: np.ndarray  # (point, axis): those within the margin of the best
-    drop: np.ndarray  # (point,): how far below the best they score
-    resampled: np.ndarray  # (resample, axis): each resample's best point
-    resampled_scores: np.ndarray  # (unit, resample): everyone's score at those points
-
-
-def grid_axes(box: np.ndarray, points: Sequence[int]) -> list[np.ndarray]:
-    """Even values along each axis of a box, and a single one along an axis that is fixed."""
-    return [np.linspace(low, high, n if high > low else 1) for low, high, n in zip(*box, points, strict=True)]
-
-
-def sweep(score: Score, axes: Sequence[np.ndarray], weights: np.ndarray | None) -> Sweep:
-    """Score one grid, and find the best point for each row of (resample, unit) `weights`."""
-    grid = score(axes)
-    scores = grid.reshape(len(grid), -1)
-    totals = scores.sum(axis=0, dtype=float)
-    top = int(totals.argmax())
-    drop, winners = totals[top] - totals, np.empty(0, int)
-    if weights is not None:
-        gaps = scores - scores[:, top, None]
-        # A point that trails by over four standard errors wins no resample that matters.
-        spread = np.einsum("ij,ij->j", gaps, gaps) - drop**2 / len(gaps)
-        rivals = np.flatnonzero((drop**2 <= 16 * spread) | (drop == 0))
-        gaps, parts = gaps[:, rivals], min(len(weights), 1 + len(weights) * len(rivals) // 2**22)
-        chunks = np.array_split(weights.astype(gaps.dtype), parts)
-        winners = rivals[np.concatenate([(chunk @ gaps).argmax(axis=1) for chunk in chunks])]
-    near = np.flatnonzero(drop < _MARGIN)
-
-    def points(flat: np.ndarray) -> np.ndarray:
-        places = np.unravel_index(flat, grid.shape[1:])
-        return np.column_stack([axis[place] for axis, place in zip(axes, places, strict=True)])
-
-    box = np.array([[axis[0], axis[-1]] for axis in axes]).T
-    cell = (box[1] - box[0]) / np.maximum(np.array(grid.shape[1:]) - 1, 1)
-    return Sweep(
-        box, cell, points(np.array([top]))[0], points(near), drop[near], points(winners), scores[:, winners]
+def evolve(
+    objective: Objective, starts: np.ndarray, generations: int, generator: np.random.Generator
+) -> np.ndarray:
+    """Differential evolution in the unit box, from random points and `starts`. Gives its points, the best first."""
+    problems, count = len(starts), starts.shape[2]
+    size, rows = 16 * int(np.clip(count - 1, 1, 4)), np.arange(problems)[:, None]
+    strata = generator.permuted(
+        np.broadcast_to(np.arange(4 * size)[:, None], (problems, 4 * size, count)), axis=1
     )
-
-
-def search(
-    score: Score,
-    limits: np.ndarray,
-    start: np.ndarray,
-    points: Sequence[int],
-    weights: np.ndarray | None = None,
-    anchor: np.ndarray | None = None,
-) -> Sweep:
-    """Move and shrink the box `start`, within `limits`, until it just holds all that is plausible."""
-    box = start
-    for _ in range(_ROUNDS):
-        found = sweep(score, grid_axes(box, points), weights)
-        kept = np.vstack([found.near, found.resampled, *([] if anchor is None else [anchor])])
-        low, high, width = kept.min(axis=0), kept.max(axis=0), box[1] - box[0]
-        pressed = np.array([(low <= box[0]) & (low > limits[0]), (high >= box[1]) & (high < limits[1])])
-        room = np.where(pressed, width / 2, np.maximum(found.cell, 1e-3))
-        box = np.clip([low - room[0], high + room[1]], *limits)
-        if not pressed.any() and (box[1] - box[0] >= 0.6 * width).all():
+    points = (strata + generator.random(strata.shape)) / (4 * size)
+    points[:, : starts.shape[1]] = starts
+    values = objective(points)
+    for _ in range(generations + 1):
+        order = np.argsort(-np.nan_to_num(values, nan=-np.inf), axis=1)[:, :size]
+        points, values = points[rows, order], values[rows, order]
+        if _ == generations or (values[:, 0] - values[:, -1] < 0.1).all():
             break
-    return found
+        good, one, other = (generator.integers(top, size=(problems, size)) for top in (size // 3, size, size))
+        stride = generator.uniform(0.4, 1, (problems, size, 1))
+        moved = points + stride * (points[rows, good] - points + points[rows, one] - points[rows, other])
+        moved = np.where(generator.random(points.shape) < 0.9, moved, points)
+        moved = np.where((moved < 0) | (moved > 1), (points + moved.clip(0, 1)) / 2, moved)
+        found = objective(moved)
+        points, values = np.where((found > values)[..., None], moved, points), np.fmax(found, values)
+    return points
 
 
-def polish(score: Score, limits: np.ndarray, start: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """Climb from a grid point to the maximum itself. `scale` is about a standard error along each axis."""
-    scale = np.where(scale > 0, scale, 1.0)
+def derivatives(
+    objective: Objective, centre: np.ndarray, steps: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The gradient and the negative Hessian at (problem, parameter) points, by central differences.
 
-    def cost(steps: np.ndarray) -> tuple[float, np.ndarray]:
-        point = start + steps * scale
-        stencil = np.clip(point + np.array([[-0.05], [0], [0.05]]) * scale, *limits)
-        axes = [column if column[2] > column[0] else column[:1] for column in stencil.T]
-        totals = -score(axes).sum(axis=0, dtype=float)
-        centre = [size // 2 for size in totals.shape]
-        slopes = np.zeros(len(axes))
-        for place, axis in enumerate(axes):
-            if len(axis) > 1:
-                line = totals[(*centre[:place], slice(None), *centre[place + 1 :])]
-                slopes[place] = (line[2] - line[0]) / (axis[2] - axis[0])
-        return totals[tuple(centre)], slopes * scale
+    The objective may give more rows than there are problems: one for each person, say.
+    """
+    count, unit = centre.shape[1], np.eye(centre.shape[1])
+    first, second = np.array([*combinations(range(count), 2)], int).reshape(-1, 2).T
+    ways, steps = np.vstack([unit, unit[first] + unit[second]]), np.broadcast_to(steps, centre.shape)
+    values = objective(centre[:, None] + steps[:, None] * np.vstack([np.zeros(count), ways, -ways]))
+    up, down = np.split(values[:, 1:] - values[:, :1], 2, axis=1)
+    bends, curvature = -(up + down), np.zeros((len(values), count, count))
+    curvature[:, first, second] = (bends[:, count:] - bends[:, first] - bends[:, second]) / 2
+    curvature = curvature + curvature.mT + bends[:, :count, None] * unit
+    return (up - down)[:, :count] / (2 * steps), curvature / (steps[:, None] * steps[:, :, None])
 
-    bounds = ((limits - start) / scale).T
-    options = {"maxfun": 80, "gtol": 5e-3, "maxls": 6}
-    found = minimize(cost, np.zeros(len(start)), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-    return np.clip(start + found.x * scale, *limits)
+
+def derivatives_inside(objective: Objective, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`derivatives` that stay in the unit box."""
+    centre = points.clip(STEP, 1 - STEP)
+    gradient, curvature = derivatives(objective, centre, STEP)
+    return gradient - (curvature @ (points - centre)[..., None])[..., 0], curvature
+
+
+def positive(curvature: np.ndarray) -> np.ndarray:
+    """Symmetric matrices with the signs of their negative eigenvalues turned."""
+    values, vectors = np.linalg.eigh(curvature)
+    return vectors * abs(values)[..., None, :] @ vectors.mT
+
+
+def newton_steps(
+    points: np.ndarray, gradient: np.ndarray, curvature: np.ndarray, box: np.ndarray, dampings: np.ndarray
+) -> np.ndarray:
+    """(problem, damping, parameter): Levenberg and Marquardt's steps, which stop at the box's (2, ...) faces."""
+    unit = np.eye(points.shape[1])
+    matrix = (curvature + unit)[:, None] * (1 + dampings[:, None, None] * unit)
+    low, high = (box - points)[:, :, None] if box.ndim == 3 else (box[:, None] - points)[:, :, None]
+    gradient = np.broadcast_to(gradient[:, None], (len(points), *matrix.shape[1:3]))
+    held, step = ((low >= 0) & (gradient <= 0)) | ((high <= 0) & (gradient >= 0)), np.zeros(gradient.shape)
+    for _ in range(3):
+        free = np.linalg.solve(
+            np.where(held[..., None], unit, matrix), np.where(held, step, gradient)[..., None]
+        )[..., 0]
+        step = np.clip(free, low, high)
+        if not (beyond := abs(step - free) > 1e-12).any():
+            break
+        held = held | beyond
+    return points[:, None] + step
+
+
+def climb(objective: Objective, points: np.ndarray, rounds: int = 40) -> tuple[np.ndarray, np.ndarray]:
+    """Newton's method in the unit box from (problem, parameter) points. Gives the points reached, and their values."""
+    values, rows = objective(points[:, None])[:, 0], np.arange(len(points))
+    box = np.array([0.0, 1.0])[:, None].repeat(points.shape[1], axis=1)
+    for _ in range(rounds if points.shape[1] else 0):
+        gradient, curvature = derivatives_inside(objective, points)
+        tried = newton_steps(points, gradient, positive(curvature), box, DAMPINGS)
+        tried = np.hstack([tried, (2 * tried - points[:, None]).clip(0, 1)])
+        found = np.nan_to_num(objective(tried), nan=-np.inf)
+        gains = found.max(axis=1) - values
+        points = np.where(gains[:, None] > 0, tried[rows, found.argmax(axis=1)], points)
+        values = values + np.maximum(gains, 0)
+        if gains.max() < 1e-3 * np.sqrt(len(points)):
+            break
+    return points, values

@@ -43,7 +43,15 @@ class Alcove(Learner):
     def trial_outputs(self, seen: Sequences, values: Values) -> np.ndarray:
         outputs = np.empty((len(values["run"]), len(seen.stimulus), len(seen.task.features), WIDTH))
         rates, humble = [values[name] for name in self.parameters], seen.kind in ("choices", "correct")
-        _run(_gaps(needs_features(self, seen)), seen.starts, seen.stimulus, seen.lessons, humble, *rates, outputs)
+        _run(
+            _gaps(needs_features(self, seen)),
+            seen.starts,
+            seen.stimulus,
+            seen.lessons,
+            humble,
+            *rates,
+            outputs,
+        )
         return outputs
 
 
@@ -66,7 +74,9 @@ def _gaps(task: Task) -> _Gaps:
     members = np.array([[stem == one for one in dict.fromkeys(stems)] for stem in stems])
     gaps = abs(task.inputs[:, None] - task.inputs) @ (members / np.minimum(members.sum(axis=0), 2))
     stimulus, _, dimension = found = np.nonzero(gaps)
-    factors, terms = np.unique(np.column_stack([stimulus, dimension, gaps[found]]), axis=0, return_inverse=True)
+    factors, terms = np.unique(
+        np.column_stack([stimulus, dimension, gaps[found]]), axis=0, return_inverse=True
+    )
     ends = np.r_[0, np.cumsum(np.count_nonzero(gaps, axis=2))]
     return _Gaps(
         members.shape[1],
@@ -80,9 +90,22 @@ def _gaps(task: Task) -> _Gaps:
 
 @kernel
 def _run(
-    gaps: Any, starts: Any, stimulus: Any, lessons: Any, humble: bool, specificity: Any, attention_rate: Any, rate: Any, outputs: Any
+    gaps: Any,
+    starts: Any,
+    stimulus: Any,
+    lessons: Any,
+    humble: bool,
+    specificity: Any,
+    attention_rate: Any,
+    rate: Any,
+    outputs: Any,
 ) -> None:
-    specificity, attention_rate, rate, outputs = lanes(specificity), lanes(attention_rate), lanes(rate), lanes(outputs)
+    specificity, attention_rate, rate, outputs = (
+        lanes(specificity),
+        lanes(attention_rate),
+        lanes(rate),
+        lanes(outputs),
+    )
     dimensions, first_factor, dimension, size, first_term, terms = gaps
     (lesson, targets), nodes, features = lessons, len(first_term), outputs.shape[2]
     weights, attention = lanes(np.empty((features, nodes, WIDTH))), lanes(np.empty((dimensions, WIDTH)))

@@ -38,11 +38,20 @@ class AllOrNone(Learner):
     def trial_outputs(self, seen: Sequences, values: Values) -> np.ndarray:
         owner, taught = seen.questions.owner, _taught(seen.lessons)
         before = np.cumsum(taught) - taught
-        waiting = (1 - values["learning_rate"][:, owner]) ** (before - before[seen.starts[:-1]][owner])[:, None]
-        return _known(seen)[:, :, None] * (waiting < ((values["run"] + 1) * _GOLDEN % 1)[:, owner])[:, :, None]
+        waiting = (1 - values["learning_rate"][:, owner]) ** (before - before[seen.starts[:-1]][owner])[
+            :, None
+        ]
+        return (
+            _known(seen)[:, :, None] * (waiting < ((values["run"] + 1) * _GOLDEN % 1)[:, owner])[:, :, None]
+        )
 
-    def log_probability(self, seen: Sequences, values: Values, response: Response, slots: np.ndarray) -> np.ndarray:
-        each, outputs = np.arange(len(slots)), np.empty((len(values["run"]), len(slots), len(seen.task.features), WIDTH))
+    def log_probability(
+        self, seen: Sequences, values: Values, response: Response, slots: np.ndarray
+    ) -> np.ndarray:
+        each, outputs = (
+            np.arange(len(slots)),
+            np.empty((len(values["run"]), len(slots), len(seen.task.features), WIDTH)),
+        )
         outputs[:] = _known(seen)[:, :, None]
         knowing = response.summed(outputs, seen, values, each)
         guessing, sums = response.summed(0 * outputs, seen, values, each), totals(outputs, slots)
@@ -56,14 +65,23 @@ class AllOrNone(Learner):
         targets, (groups, people, _) = readout.task.targets, values["learning_time"].shape
         outputs = np.empty((groups, people, 2, *targets.shape, WIDTH))
         outputs[:, :, 0], outputs[:, :, 1] = 0, targets[..., None]
-        shares = readout.means(outputs.reshape(groups, -1, targets.shape[1], WIDTH), np.arange(len(targets)), values)
-        ends = cells.sums(np.moveaxis(shares.reshape(outputs.shape), -1, 3)).swapaxes(3, 4) / cells.sizes[:, None]
+        shares = readout.means(
+            outputs.reshape(groups, -1, targets.shape[1], WIDTH), np.arange(len(targets)), values
+        )
+        ends = (
+            cells.sums(np.moveaxis(shares.reshape(outputs.shape), -1, 3)).swapaxes(3, 4)
+            / cells.sizes[:, None]
+        )
         starts, stops = spans[..., :1], spans[..., 1:]
-        after = np.clip((stops - values["learning_time"][:, :, None]) / np.maximum(stops - starts, 1e-300), 0, 1)
+        after = np.clip(
+            (stops - values["learning_time"][:, :, None]) / np.maximum(stops - starts, 1e-300), 0, 1
+        )
         return ends[:, :, :1] + after[:, :, :, None] * (ends[:, :, 1:] - ends[:, :, :1])
 
-    def outputs_over_time(self, task: Task, values: Values, times: np.ndarray, seed: int) -> np.ndarray:
-        return (times > values["learning_time"][:, None])[..., None, None] * task.targets
+    def outputs_over_time(
+        self, task: Task, values: Values, times: np.ndarray, shown: np.ndarray, seed: int
+    ) -> np.ndarray:
+        return (times > values["learning_time"][:, None])[..., None] * task.targets[shown]
 
 
 def _taught(lessons: Table) -> np.ndarray:
@@ -96,7 +114,10 @@ def _filter(starts: Any, taught: Any, knowing: Any, guessing: Any, rate: Any, sl
         come, waiting = 0.0, 1.0
         for trial in range(starts[person], starts[person + 1]):
             most = larger(knowing[group, trial], guessing[group, trial])
-            come, waiting = come * exp(knowing[group, trial] - most), waiting * exp(guessing[group, trial] - most)
+            come, waiting = (
+                come * exp(knowing[group, trial] - most),
+                waiting * exp(guessing[group, trial] - most),
+            )
             total = come + waiting
             sums[group, slots[trial]] += most + log(total)
             arriving = taught[trial] * rate[group, person] * waiting

@@ -29,7 +29,9 @@ SHARPNESSES = np.geomspace(0.5, 64, 12)
 MAX_TASK_CELLS = 20_000
 SEED = 1961  # not a seed that anyone's data are likely to share
 # log10 of init_variance, closer where the curves change faster.
-_GRID = np.array([-8.0, -6.5, -5.2, -4.1, -3.2, -2.5, -1.9, -1.4, -1.0, -0.6, -0.3, 0.0, 0.25, 0.5, 0.75, 1.0])
+_GRID = np.array(
+    [-8.0, -6.5, -5.2, -4.1, -3.2, -2.5, -1.9, -1.4, -1.0, -0.6, -0.3, 0.0, 0.25, 0.5, 0.75, 1.0]
+)
 # Times, in learning times, are _KNEE × sinh(_STEP × n): evenly spaced early on, and then in proportion.
 _KNEE, _STEP, _TIMES = 0.15, 0.07, 120
 _MOMENT = 0.004  # the half width, in steps of that grid's unit, over which a single moment is averaged
@@ -49,13 +51,19 @@ class Bank:
         """The learning time at any variance."""
         if len(self.variances) == 1:
             return np.full(np.shape(variance), self.learning_times[0])
-        return np.exp(CubicSpline(np.log(self.variances), np.log(self.learning_times))(np.log(variance)))
+        return np.exp(
+            CubicSpline(np.log(self.variances), np.log(self.learning_times))(
+                np.log(np.maximum(variance, self.variances[0]))
+            )
+        )
 
     def means(self, values: Values, spans: np.ndarray, cells: Cells) -> np.ndarray:
         """`Learner.block_means`."""
         if (table := self._tables.get(cells)) is None:
             sizes = cells.sizes.astype(np.float32)
-            table = tuple(np.stack([cells.sums(one) / sizes for one in part]) for part in (self.areas, self.ends))
+            table = tuple(
+                np.stack([cells.sums(one) / sizes for one in part]) for part in (self.areas, self.ends)
+            )
             self._tables = {cells: table}
         time = values["learning_time"]
         grids = np.log(np.maximum(self.variances, 1e-300)), np.log(SHARPNESSES[: table[0].shape[1]])
@@ -79,7 +87,7 @@ def check_size(task: Task) -> None:
 def make_bank(training: Training, readout: Readout, low: float, high: float) -> Bank:
     """The curves for variances from `low` to `high`. Those that learn too slowly to simulate are left out."""
     check_size(readout.task)
-    inner = 10.0 ** _GRID[(10.0**_GRID > 1.1 * low) & (10.0**_GRID < high / 1.1)]
+    inner = 10.0 ** _GRID[(1.1 * low < 10.0**_GRID) & (high / 1.1 > 10.0**_GRID)]
     found = {}
     with progress(len(inner) + 2, "Simulating networks") as advance:
         for variance in sorted({low, high, *inner}, reverse=True):
@@ -131,10 +139,18 @@ def _mean_responses(readout: Readout, outputs: np.ndarray) -> np.ndarray:
     rows = np.ascontiguousarray(np.moveaxis(rows, 1, -1), float)
 
     def mean(sharpness: float) -> np.ndarray:
-        values = {"sharpness": np.full((len(rows), 1, WIDTH), sharpness), "lapse": np.zeros((len(rows), 1, WIDTH))}
+        values = {
+            "sharpness": np.full((len(rows), 1, WIDTH), sharpness),
+            "lapse": np.zeros((len(rows), 1, WIDTH)),
+        }
         shares = readout.means(rows, np.arange(stimuli), values)
         eights = shares.reshape(len(rows), -1, WIDTH // 8, 8) @ np.full(8, 1 / runs)
-        return eights.swapaxes(1, 2).reshape(-1, stimuli, features)[: times * runs // 8].reshape(times, -1, stimuli, features).sum(axis=1)
+        return (
+            eights.swapaxes(1, 2)
+            .reshape(-1, stimuli, features)[: times * runs // 8]
+            .reshape(times, -1, stimuli, features)
+            .sum(axis=1)
+        )
 
     return np.stack(in_threads(mean, SHARPNESSES))
 
@@ -149,14 +165,25 @@ def _cubic(grid: Any, x: float, weights: Any) -> tuple[int, int]:
         above = below = 1.0
         for other in range(count):
             if other != one:
-                above, below = above * (x - grid[first + other]), below * (grid[first + one] - grid[first + other])
+                above, below = (
+                    above * (x - grid[first + other]),
+                    below * (grid[first + one] - grid[first + other]),
+                )
         weights[one] = above / below
     return first, count
 
 
 @kernel
 def _interpolate(
-    areas: Any, ends: Any, variances: Any, sharpnesses: Any, variance: Any, sharpness: Any, time: Any, spans: Any, means: Any
+    areas: Any,
+    ends: Any,
+    variances: Any,
+    sharpnesses: Any,
+    variance: Any,
+    sharpness: Any,
+    time: Any,
+    spans: Any,
+    means: Any,
 ) -> None:
     classes, flat = areas.shape[3], areas.reshape(-1)
     across, down, window = np.empty(4), np.empty(4), np.empty(4 * classes, np.float32)
@@ -175,7 +202,10 @@ def _interpolate(
         for span in range(spans.shape[1]):
             start, stop = spans[person, span, 0] * speed, spans[person, span, 1] * speed
             if stop == start:
-                start, stop = max(0.0, start - _MOMENT * (start + _KNEE)), stop + _MOMENT * (start + _KNEE * (start > 0) + 1e-3)
+                start, stop = (
+                    max(0.0, start - _MOMENT * (start + _KNEE)),
+                    stop + _MOMENT * (start + _KNEE * (start > 0) + 1e-3),
+                )
             for own in range(classes):
                 area[0, own] = area[1, own]
             for side in range(start == previous, 2):

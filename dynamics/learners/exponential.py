@@ -16,7 +16,7 @@ from .sequences import Sequences
 SHAPE = Parameter(-1, 3, varies=False, typical=0.0)
 GENERALISATION = Parameter(0, 1, varies=False, typical=0.0)
 START = Parameter(-0.5, 0.9, varies=False, typical=0.0)
-_RATIO = Parameter(0.03, 30, varies=False)
+_RATIO = Parameter(0.03, 30, varies=False, typical=1.0)
 
 
 class Exponential(Learner):
@@ -48,7 +48,15 @@ class Exponential(Learner):
         similarity = _similarity(seen.task) if values["generalisation"].any() else np.empty((0, 0))
         trials = seen.starts, seen.stimulus, seen.lessons, seen.questions.truth, seen.levels.index
         form = values["shape"], values["generalisation"], values["start"]
-        _run(*trials, similarity, len(seen.task.stimuli), speeds * values["learning_rate"], ceilings, *form, outputs)
+        _run(
+            *trials,
+            similarity,
+            len(seen.task.stimuli),
+            speeds * values["learning_rate"],
+            ceilings,
+            *form,
+            outputs,
+        )
         return outputs
 
     def block_parameters(self, task: Task) -> dict[str, Any]:
@@ -60,13 +68,31 @@ class Exponential(Learner):
         clock = times[..., None] / values["learning_time"][:, :, None]
         shares = readout.means(_outputs(readout.task, values, clock, stimuli), stimuli, values)
         means = np.zeros((*clock.shape[:2], spans.shape[1], len(cells.sizes), WIDTH))
-        _average(shares, span, weights, cells.index[stimuli], counts[:, None] / cells.sizes[cells.index[stimuli]], means)
+        _average(
+            shares,
+            span,
+            weights,
+            cells.index[stimuli],
+            counts[:, None] / cells.sizes[cells.index[stimuli]],
+            means,
+        )
         return means
 
-    def outputs_over_time(self, task: Task, values: Values, times: np.ndarray, seed: int) -> np.ndarray:
-        stimuli, lanes_of = np.arange(len(task.stimuli)), {name: packed(one[None]) for name, one in values.items()}
-        outputs = _outputs(task, lanes_of, packed(times.T[None] / values["learning_time"]), stimuli)
-        return np.moveaxis(unpacked(outputs, len(times)), -1, 0).reshape(*times.shape, *task.targets.shape)
+    def outputs_over_time(
+        self, task: Task, values: Values, times: np.ndarray, shown: np.ndarray, seed: int
+    ) -> np.ndarray:
+        stimuli, parts = np.arange(len(task.stimuli)), []
+        for first in range(0, len(times), WIDTH):
+            own = slice(first, first + WIDTH)
+            lanes_of = {name: packed(one[None, own]) for name, one in values.items()}
+            outputs = _outputs(
+                task, lanes_of, packed(times[own].T[None] / values["learning_time"][own]), stimuli
+            )
+            outputs = np.moveaxis(unpacked(outputs, len(times[own])), -1, 0).reshape(
+                *times[own].shape, *task.targets.shape
+            )
+            parts.append(np.take_along_axis(outputs, shown[own, :, None, None], axis=2)[:, :, 0])
+        return np.concatenate(parts)
 
 
 def _parameters(levels: Levels) -> dict[str, Any]:
@@ -77,7 +103,10 @@ def _parameters(levels: Levels) -> dict[str, Any]:
 def _by_level(levels: Levels, values: Values) -> list[np.ndarray]:
     """(level, group, person, lane) speeds and ceilings."""
     last = np.ones_like(values["shape"])
-    return [np.stack([*(values[f"{kind}_{one}"] for one in levels.names[:-1]), last]) for kind in ("speed", "ceiling")]
+    return [
+        np.stack([*(values[f"{kind}_{one}"] for one in levels.names[:-1]), last])
+        for kind in ("speed", "ceiling")
+    ]
 
 
 @functools.lru_cache(maxsize=8)
@@ -111,13 +140,24 @@ def _outputs(task: Task, values: Values, clock: np.ndarray, stimuli: np.ndarray)
     eigenvalues, parts = _parts(task) if values["generalisation"].any() else (np.ones(1), task.targets[None])
     outputs = np.empty((*clock.shape[:3], len(stimuli), len(task.features), WIDTH))
     form = values["shape"], values["generalisation"], values["start"]
-    _curve(clock, eigenvalues, parts[:, stimuli].copy(), levels.index, *_by_level(levels, values), *form, outputs)
+    _curve(
+        np.ascontiguousarray(clock), eigenvalues, parts[:, stimuli].copy(), levels.index, *_by_level(levels, values), *form, outputs
+    )
     return outputs.reshape(len(clock), -1, len(task.features), WIDTH)
 
 
 @kernel
 def _curve(
-    clock: Any, eigenvalues: Any, parts: Any, level: Any, speeds: Any, ceilings: Any, shape: Any, spread: Any, start: Any, outputs: Any
+    clock: Any,
+    eigenvalues: Any,
+    parts: Any,
+    level: Any,
+    speeds: Any,
+    ceilings: Any,
+    shape: Any,
+    spread: Any,
+    start: Any,
+    outputs: Any,
 ) -> None:
     clock, speeds, ceilings, outputs = lanes(clock), lanes(speeds), lanes(ceilings), lanes(outputs)
     shape, spread, start = lanes(shape), lanes(spread), lanes(start)
@@ -125,9 +165,15 @@ def _curve(
     for group, person, time in np.ndindex(clock.shape):
         xi, share = shape[group, person], spread[group, person]
         for part, own in np.ndindex(known.shape):
-            x = clock[group, person, time] * speeds[own, group, person] * (1 + share * (eigenvalues[part] - 1))
+            x = (
+                clock[group, person, time]
+                * speeds[own, group, person]
+                * (1 + share * (eigenvalues[part] - 1))
+            )
             hazard = if_above(xi * xi, 1e-16, log(larger(1 + xi * x, 0.0)) / xi, x)
-            known[part, own] = ceilings[own, group, person] * (1 - (1 - start[group, person]) * exp(0.0 - hazard))
+            known[part, own] = ceilings[own, group, person] * (
+                1 - (1 - start[group, person]) * exp(0.0 - hazard)
+            )
         for stimulus in range(parts.shape[1]):
             for feature in range(parts.shape[2]):
                 output = 0.0
@@ -140,18 +186,30 @@ def _curve(
 def _average(shares: Any, span: Any, weights: Any, classes: Any, cell_weights: Any, means: Any) -> None:
     shares, means = lanes(shares), lanes(means)
     for group in range(len(means)):
-        row = 0
         for person, node, stimulus in np.ndindex(means.shape[1], len(span), len(classes)):
+            row = (person * len(span) + node) * len(classes) + stimulus
             for feature in range(classes.shape[1]):
                 weight = weights[node] * cell_weights[stimulus, feature]
-                means[group, person, span[node], classes[stimulus, feature]] += weight * shares[group, row, feature]
-            row += 1
+                means[group, person, span[node], classes[stimulus, feature]] += (
+                    weight * shares[group, row, feature]
+                )
 
 
 @kernel
 def _run(
-    starts: Any, stimulus: Any, lessons: Any, truth: Any, level: Any, similarity: Any, stimuli: int,
-    rates: Any, ceilings: Any, shape: Any, spread: Any, start: Any, outputs: Any,
+    starts: Any,
+    stimulus: Any,
+    lessons: Any,
+    truth: Any,
+    level: Any,
+    similarity: Any,
+    stimuli: int,
+    rates: Any,
+    ceilings: Any,
+    shape: Any,
+    spread: Any,
+    start: Any,
+    outputs: Any,
 ) -> None:
     rates, ceilings, outputs = lanes(rates), lanes(ceilings), lanes(outputs)
     shape, spread, start = lanes(shape), lanes(spread), lanes(start)

@@ -6,7 +6,7 @@ from typing import Any
 
 from dynamics.core.checks import one_of
 from dynamics.core.errors import InputError, listing
-from dynamics.networks.network import Network, check_network, each_layer
+from dynamics.networks.network import Network, check_network
 
 from .alcove import Alcove
 from .all_or_none import AllOrNone
@@ -32,9 +32,13 @@ def family(name: str, network: Network | None = None, by_block: bool = False) ->
     if name in ("shallow", "base_rates"):
         return NeuralNetwork(Network((), init_variance=1e-4, bias=name == "base_rates"), name=name)
     if not network.hidden or network.weights is not None:
-        raise InputError("network must have a hidden layer and no explicit weights: it shapes the deep learners.")
+        raise InputError(
+            "network must have a hidden layer and no explicit weights: it shapes the deep learners."
+        )
     low, high, typical = (LARGE, VARIANCES.high, 2.0) if name == "lazy" else (VARIANCES.low, SMALL, 1e-4)
-    network = dataclasses.replace(network, activation="linear" if name == "lazy" else name, init_variance=typical)
+    network = dataclasses.replace(
+        network, activation="linear" if name == "lazy" else name, init_variance=typical
+    )
     variance = dataclasses.replace(VARIANCES, low=low, high=high, typical=typical, varies=not by_block)
     return NeuralNetwork(network, name=name, init_variance=variance)
 
@@ -52,7 +56,11 @@ def as_learner(learner: Any, network: Network | None = None) -> Learner:
             f"learner must be a Network, a dy.learners.Learner or a name ({listing(NAMES, 20)}), not {learner!r}."
         )
     named = family(learner, network)
-    return NeuralNetwork(named.network) if isinstance(named, NeuralNetwork) and named.course == "stages" else named
+    return (
+        NeuralNetwork(named.network)
+        if isinstance(named, NeuralNetwork) and named.course == "stages"
+        else named
+    )
 
 
 def named_learners(learners: Any, network: Network | None, by_block: bool) -> dict[str, Learner]:
@@ -66,10 +74,17 @@ def named_learners(learners: Any, network: Network | None, by_block: bool) -> di
         return as_learner(learner)
 
     if isinstance(learners, Sequence) and not isinstance(learners, str):
-        names = [f"network {n}" if isinstance(one, Network) else rival(one).name for n, one in enumerate(learners, start=1)]
+        names = [
+            f"network {n}" if isinstance(one, Network) else rival(one).name
+            for n, one in enumerate(learners, start=1)
+        ]
         if len(set(names)) < len(names):
-            raise InputError(f"learners has a name twice: {listing(names, 20)}. Give each its own, with name= or a dict.")
+            raise InputError(
+                f"learners has a name twice: {listing(names, 20)}. Give each its own, with name= or a dict."
+            )
         learners = dict(zip(names, learners, strict=True))
     if not isinstance(learners, Mapping) or len(learners) < 2:
-        raise InputError(f"learners must hold at least two learners, Networks or names ({listing(NAMES, 20)}).")
+        raise InputError(
+            f"learners must hold at least two learners, Networks or names ({listing(NAMES, 20)})."
+        )
     return {str(name): rival(one) for name, one in learners.items()}

@@ -40,7 +40,9 @@ class _Model(models.PrimitiveModel):
 @lower_cast(types.Number, _Lanes)
 def _broadcast(context: Any, builder: ir.IRBuilder, kind: Any, _: Any, value: ir.Value) -> ir.Value:
     place = ir.IntType(32)
-    one = builder.insert_element(_VECTOR(ir.Undefined), context.cast(builder, value, kind, types.float64), place(0))
+    one = builder.insert_element(
+        _VECTOR(ir.Undefined), context.cast(builder, value, kind, types.float64), place(0)
+    )
     return builder.shuffle_vector(one, one, ir.VectorType(place, WIDTH)([0] * WIDTH))
 
 
@@ -58,7 +60,9 @@ def _function(count: int, write: Callable[..., ir.Value]) -> Any:
 def _operator(name: str, *symbols: Any) -> None:
     function = _function(2, lambda math, a, b: getattr(math, name)(a, b))
     for symbol in symbols:
-        overload(symbol, inline="always")(lambda a, b: (lambda a, b: function(a, b)) if _LANES in (a, b) else None)
+        overload(symbol, inline="always")(
+            lambda a, b: (lambda a, b: function(a, b)) if _LANES in (a, b) else None
+        )
 
 
 _operator("add", operator.add, operator.iadd)
@@ -84,9 +88,13 @@ def lanes(typing: Any, array: Any) -> Any:
     kind = types.Array(_LANES, array.ndim - 1, "C", aligned=False)
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
-        old, new = context.make_array(array)(context, builder, values[0]), context.make_array(kind)(context, builder)
+        old, new = (
+            context.make_array(array)(context, builder, values[0]),
+            context.make_array(kind)(context, builder),
+        )
         shape, strides = (
-            [builder.extract_value(part, axis) for axis in range(kind.ndim)] for part in (old.shape, old.strides)
+            [builder.extract_value(part, axis) for axis in range(kind.ndim)]
+            for part in (old.shape, old.strides)
         )
         populate_array(new, builder.bitcast(old.data, new.data.type), shape, strides, 8 * WIDTH, old.meminfo)
         context.nrt.incref(builder, array, values[0])
@@ -97,7 +105,9 @@ def lanes(typing: Any, array: Any) -> Any:
 
 def kernel(function: Any) -> Callable[..., Any]:
     """Compile a function that works on lanes."""
-    return compiled(function, key="".join(Path(name).read_text("utf-8") for name in (__file__, vector_math.__file__)))
+    return compiled(
+        function, key="".join(Path(name).read_text("utf-8") for name in (__file__, vector_math.__file__))
+    )
 
 
 def packed(values: np.ndarray) -> np.ndarray:

@@ -66,7 +66,10 @@ class NeuralNetwork(Learner):
         **given: float | Parameter,
     ) -> None:
         self.network = network = Network() if network is None else check_network(network)
-        self.loss, self._runs = check_loss(loss, network.output), None if runs is None else whole("runs", runs)
+        self.loss, self._runs = (
+            check_loss(loss, network.output),
+            None if runs is None else whole("runs", runs),
+        )
         kind = network.activation if isinstance(network.activation, str) else "network"
         super().__init__(name or (kind if network.hidden else "shallow"), **given)
         # Other starts are no multiple of one at variance 1.
@@ -92,6 +95,10 @@ class NeuralNetwork(Learner):
             return self.network.count_runs(None)
         return 1 if self.wide or self.from_zero else self._runs or RUNS
 
+    @property
+    def any_run(self) -> bool:
+        return self._runs is None and self.runs(True) == RUNS and self.network.weights is None
+
     def trial_parameters(self, seen: Sequences) -> dict[str, Any]:
         size = np.max(np.sum(needs_features(self, seen).inputs ** 2, axis=1)) or 1.0
         most = (1.5 if self.network.linear else 10) / size
@@ -99,30 +106,43 @@ class NeuralNetwork(Learner):
         if self.from_zero or not self.scalable:
             return own
         later = {"later_variance": np.nan} if "later_variance" in self.given else {}
-        return own | {"init_variance": dataclasses.replace(VARIANCES, varies=True, typical=self.variances[0])} | later
+        return (
+            own
+            | {"init_variance": dataclasses.replace(VARIANCES, varies=True, typical=self.variances[0])}
+            | later
+        )
 
     def trial_outputs(self, seen: Sequences, values: Values) -> np.ndarray:
-        count = _STARTS if self._runs is None and self.runs(True) > 1 else self.runs(True)
-        follower, inputs, weights, part, powers = _engine(self.network, self.loss, seen.task, self.wide, self.from_zero, count)
+        count = _STARTS if self.any_run else self.runs(True)
+        follower, inputs, weights, part, powers = _engine(
+            self.network, self.loss, seen.task, self.wide, self.from_zero, count
+        )
         scales = np.ones((len(powers), *values["run"].shape))
         if "init_variance" in values:
             own, tied = values["init_variance"], len(set(self.variances)) == 1
-            layers = [own, *(values.get("later_variance", own if tied else one) for one in self.variances[1:])]
+            layers = [
+                own,
+                *(values.get("later_variance", own if tied else one) for one in self.variances[1:]),
+            ]
             for place, power in enumerate(powers):
                 scales[place] = layers[place % len(layers)] ** power
         trials = Trials(seen.starts, seen.stimulus, inputs, *seen.lessons)
         sums = follower(trials, Starts(weights, part, values["run"], scales), values["learning_rate"])
-        return {"linear": lambda z: z, "sigmoid": expit, "softmax": lambda z: softmax(z, axis=2)}[self.network.output](sums)
+        return {"linear": lambda z: z, "sigmoid": expit, "softmax": lambda z: softmax(z, axis=2)}[
+            self.network.output
+        ](sums)
 
     def block_parameters(self, task: Task) -> dict[str, Any]:
-        if self.network.weights is not None:
-            raise InputError("A fit by block varies init_variance, so network cannot have explicit weights.")
         if not self.network.hidden or not self.scalable:
             return {"init_variance": self.variances[0]}
         return {"init_variance": dataclasses.replace(VARIANCES, typical=self.variances[0])}
 
     def bank(self, readout: Readout) -> Bank:
         """Its mean curves, at the variances that a fit by block may give it."""
+        if self.network.weights is not None:
+            raise InputError(
+                'A fit by block varies init_variance, so it takes no explicit weights. Use by="trial".'
+            )
         variance = self.given.get("init_variance", self.block_parameters(readout.task)["init_variance"])
         ends = (variance.low, variance.high) if isinstance(variance, Parameter) else (variance,) * 2
         return make_bank(Training(self.network, self.loss), readout, *ends)
@@ -130,44 +150,73 @@ class NeuralNetwork(Learner):
     def block_means(self, readout: Readout, values: Values, spans: np.ndarray, cells: Cells) -> np.ndarray:
         return self.bank(readout).means(values, spans, cells)
 
-    def outputs_over_time(self, task: Task, values: Values, times: np.ndarray, seed: int) -> np.ndarray:
-        outputs, variances = np.empty((*times.shape, *task.targets.shape)), values["init_variance"]
+    def outputs_over_time(
+        self, task: Task, values: Values, times: np.ndarray, shown: np.ndarray, seed: int
+    ) -> np.ndarray:
+        outputs, variances = np.empty((*times.shape, len(task.features))), values["init_variance"]
         for number, variance in enumerate(np.unique(variances)):
             own, training = variances == variance, Training(self.network, self.loss).at(variance)
             scaled = times[own] * (self.flow_time(task, variance) / values["learning_time"][own, None])
-            outputs[own] = training.runs(task, own.sum(), seed + number, scaled.max()).at(scaled)
+            outputs[own] = training.runs(task, own.sum(), seed + number, scaled.max()).at(scaled, shown[own])
         return outputs
 
     def flow_time(self, task: Task, variance: float) -> float:
         """The gradient-flow time that makes one learning time."""
-        if self.network.weights is not None:
-            return Training(self.network, self.loss).runs(task, 1, 0, np.inf).learning_time
-        return make_bank(Training(self.network, self.loss), Readout(task), variance, variance).learning_times[0]
+        return make_bank(Training(self.network, self.loss), Readout(task), variance, variance).learning_times[
+            0
+        ]
 
 
 @functools.lru_cache(maxsize=16)
-def _engine(network: Network, loss: Loss, task: Task, wide: bool, from_zero: bool, runs: int) -> tuple[Any, ...]:
+def _engine(
+    network: Network, loss: Loss, task: Task, wide: bool, from_zero: bool, runs: int
+) -> tuple[Any, ...]:
     """The compiled step, the inputs in its order, and the starts: weights, the part of each, and each part's power."""
     entries, widths = network.entries(task), network.sizes(task)[1:]
     scalable = network.weights is None and network.gain is None and not network.imbalance
 
     def parts(variance: float) -> list[np.ndarray]:
-        drawn = initial_weights(task, dataclasses.replace(network, init_variance=variance) if scalable else network, runs, SEED)
-        return [np.empty((runs, 0)) if one is None else one.reshape(runs, -1) for one in (*drawn.matrices, *drawn.biases)]
+        drawn = initial_weights(
+            task, dataclasses.replace(network, init_variance=variance) if scalable else network, runs, SEED
+        )
+        return [
+            np.empty((runs, 0)) if one is None else one.reshape(runs, -1)
+            for one in (*drawn.matrices, *drawn.biases)
+        ]
 
     unit, fourfold = parts(1.0), parts(4.0)
-    powers = [np.log(abs(b).sum() / abs(a).sum()) / np.log(4) if a.any() else 0.0 for a, b in zip(unit, fourfold, strict=True)]
+    powers = [
+        np.log(abs(b).sum() / abs(a).sum()) / np.log(4) if a.any() else 0.0
+        for a, b in zip(unit, fourfold, strict=True)
+    ]
     if wide:
         # Each input and output has a hidden unit of its own, and so has the hidden bias, which starts at zero.
         inputs, features = len(task.input_names), len(task.features)
         first, second = np.split(np.eye(inputs + features), [inputs], axis=1)
-        unit[:2] = (np.sqrt(widths[0] / one.shape[1]) * one.reshape(1, -1, order=order) for one, order in ((first, "C"), (second, "F")))
+        unit[:2] = (
+            np.sqrt(widths[0] / one.shape[1]) * one.reshape(1, -1, order=order)
+            for one, order in ((first, "C"), (second, "F"))
+        )
         widths = (inputs + features, features)
         unit[2] = np.zeros((1, widths[0] * network.biased[0]))
     shape = Shape(
-        widths, tuple(map(len, entries)), network.biased, (True,) * network.depth, network.activations,
-        network.output, loss, None, (Rows(1, masked=True),), batch=1,
+        widths,
+        tuple(map(len, entries)),
+        network.biased,
+        (True,) * network.depth,
+        network.activations,
+        network.output,
+        loss,
+        None,
+        (Rows(1, masked=True),),
+        batch=1,
     )
     part = np.repeat(np.arange(len(unit), dtype=np.uint32), [one.shape[1] for one in unit])
     follower = Follower(shape, "float64" if runs == 1 else "float32")
-    return follower, task.inputs[:, np.concatenate(entries)].copy(), np.hstack(unit) * (not from_zero), part, powers
+    return (
+        follower,
+        task.inputs[:, np.concatenate(entries)].copy(),
+        np.hstack(unit) * (not from_zero),
+        part,
+        powers,
+    )

@@ -43,7 +43,11 @@ class Outputs:
         cue = pd.factorize(shown["cue"].to_numpy())[0]
         if self.kind in ("angle", "rating"):
             given = shown[role].to_numpy(float)[:, None]
-            parts = np.tile(np.hstack([np.cos(given), np.sin(given)]), len(self.features) // 2 or 1) if self.kind == "angle" else given
+            parts = (
+                np.tile(np.hstack([np.cos(given), np.sin(given)]), len(self.features) // 2 or 1)
+                if self.kind == "angle"
+                else given
+            )
             return Table.of(np.arange(len(cue)), np.where(self.asked[cue] & ~np.isnan(given), parts, blank))
         codes, distinct = pd.factorize(shown[role].to_numpy(), use_na_sentinel=False)
         index, pairs = pd.factorize(codes * len(self.cues) + cue)
@@ -72,7 +76,9 @@ def outputs_for(shown: pd.DataFrame, kind: Kind, task: Task | None) -> Outputs:
         parts = ("cos", "sin") if kind == "angle" else ("rating",)
         features = tuple(f"{cue}: {part}" if cue else part for cue in cues for part in parts)
         names = sorted(cues, key=natural_key)
-        levels = Levels(names, np.repeat([*map(names.index, cues)], len(parts)), False) if len(cues) > 1 else None
+        levels = (
+            Levels(names, np.repeat([*map(names.index, cues)], len(parts)), False) if len(cues) > 1 else None
+        )
         asked = np.repeat(np.eye(len(cues), dtype=bool), len(parts), axis=1)
         return Outputs(features, False, cues, asked, kind, levels)
     named = _named(shown, cues) if kind != "rating" else {cue: [] for cue in cues}
@@ -81,7 +87,9 @@ def outputs_for(shown: pd.DataFrame, kind: Kind, task: Task | None) -> Outputs:
         if not told or any(own.place(cue, name) >= 0 for cue in cues for name in named[cue]):
             asked = np.array([_cued(task, own, cue, named[cue]) for cue in cues])
             if kind == "rating" and asked.sum(axis=1).max() > 1:
-                raise InputError("A rating is of one feature. Name the column that says which with cue= (--cue).")
+                raise InputError(
+                    "A rating is of one feature. Name the column that says which with cue= (--cue)."
+                )
             return Outputs(task.features, True, cues, asked, kind)
     features = tuple(f"{cue}: {name}" if cue else name for cue in cues for name in named[cue])
     asked = np.repeat(np.eye(len(cues), dtype=bool), [len(named[cue]) for cue in cues], axis=1)

@@ -47,7 +47,9 @@ class Readout:
         stimulus, owner = stimuli[rows % len(stimuli)], rows // (len(rows) // values["sharpness"].shape[1])
         everything = Table.of(np.zeros(len(rows)), np.ones((1, outputs.shape[2])))
         truth, picks = Table.of(stimulus, self.task.targets), np.array(self.picks)[stimulus]
-        return self.response.means(outputs, Questions(owner.astype(np.uint32), everything, truth, picks), values)
+        return self.response.means(
+            outputs, Questions(owner.astype(np.uint32), everything, truth, picks), values
+        )
 
 
 class Learner:
@@ -88,7 +90,9 @@ class Learner:
 
     def __init__(self, name: str | None = None, **given: float | Parameter) -> None:
         self.name = str(name or self.default_name or type(self).__name__.lower())
-        self.given = {key: one if isinstance(one, Parameter) else number(key, one) for key, one in given.items()}
+        self.given = {
+            key: one if isinstance(one, Parameter) else number(key, one) for key, one in given.items()
+        }
 
     def __repr__(self) -> str:
         settings = self.options | self.given
@@ -115,6 +119,11 @@ class Learner:
         """How many random starts to average over, by the value ``run``. `log_probability` may be `exact` without."""
         return 1
 
+    @property
+    def any_run(self) -> bool:
+        """Whether it has more random starts than a likelihood averages over."""
+        return False
+
     def space(self, seen: Sequences, response: Response) -> Space:
         """The parameters of a fit by trial."""
         return Space.of(self.trial_parameters(seen) | response.parameters, self.given, self.name)
@@ -129,7 +138,9 @@ class Learner:
             self._stepper = Stepper(self, seen, values)
         return self._stepper(seen, values)
 
-    def log_probability(self, seen: Sequences, values: Values, response: Response, slots: np.ndarray) -> np.ndarray:
+    def log_probability(
+        self, seen: Sequences, values: Values, response: Response, slots: np.ndarray
+    ) -> np.ndarray:
         """(group, slot, lane): the log probabilities of the responses, added up by each trial's slot."""
         return response.summed(self.trial_outputs(seen, values), seen, values, slots)
 
@@ -144,8 +155,10 @@ class Learner:
         """
         raise NotImplementedError
 
-    def outputs_over_time(self, task: Task, values: Values, times: np.ndarray, seed: int) -> np.ndarray:
-        """The (person, time, stimulus, feature) outputs behind `block_means`, for (person,) values."""
+    def outputs_over_time(
+        self, task: Task, values: Values, times: np.ndarray, shown: np.ndarray, seed: int
+    ) -> np.ndarray:
+        """The (person, time, feature) outputs behind `block_means`, for (person,) values and the stimuli `shown`."""
         raise NotImplementedError
 
     def __getstate__(self) -> dict[str, Any]:

@@ -47,6 +47,7 @@ def sequences(trials: Any, task: Task | None) -> Sequences:
         own,
         levels,
         structured,
+        not outputs.of_task and all(outputs.cues),
         kind,
         people.astype(str),
         shown["group"].to_numpy()[starts[:-1]].astype(str) if "group" in shown else None,
@@ -96,7 +97,9 @@ def _by_level(shown: pd.DataFrame, task: Task | None) -> pd.DataFrame:
     things = shown["cue"].astype(str) + "/" + (shown["stimulus"].astype(str) if "stimulus" in shown else "")
     if task is not None and task.levels is not None and "level" in shown:
         shown = shown.assign(level=pd.Categorical.from_codes(place, levels, ordered=True))
-    return shown.assign(stimulus=things, cue=names[place], feedback=np.fromiter([("known",)] * len(place), object))
+    return shown.assign(
+        stimulus=things, cue=names[place], feedback=np.fromiter([("known",)] * len(place), object)
+    )
 
 
 def _feedback(
@@ -104,7 +107,8 @@ def _feedback(
 ) -> tuple[Table, Table]:
     """What each trial taught, and its right answer."""
     told, right = (
-        next((role for role in roles if role in shown), None) for roles in (("feedback", "target"), ("target", "feedback"))
+        next((role for role in roles if role in shown), None)
+        for roles in (("feedback", "target"), ("target", "feedback"))
     )
     if told and right:
         lessons, truth = outputs.table(shown, told, np.nan), outputs.table(shown, right, 0.0)
@@ -123,7 +127,9 @@ def _from_task(task: Task, outputs: Outputs, stimulus: np.ndarray, cue: np.ndarr
 
 def _agree(lessons: Table, task: Task, stimulus: np.ndarray) -> bool:
     """Whether all the feedback is the task's target."""
-    lesson, own = np.divmod(pd.unique(lessons.index.astype(int) * len(task.stimuli) + stimulus), len(task.stimuli))
+    lesson, own = np.divmod(
+        pd.unique(lessons.index.astype(int) * len(task.stimuli) + stimulus), len(task.stimuli)
+    )
     return not (abs(lessons.rows[lesson] - task.targets[own]) > 1e-9).any()
 
 

@@ -44,6 +44,7 @@ class Sequences:
     task: Task  # its targets are zero if they do not hold for everyone
     levels: Levels
     structured: bool  # false if the trials only say which level was tested, and not what the features are
+    cued: bool  # whether each feature's name is a cue, a colon and an answer
     kind: Kind
     people: np.ndarray  # (person,) names
     groups: np.ndarray | None  # (person,) names
@@ -56,20 +57,23 @@ class Sequences:
     tested: Table  # for scored trials, the chance of each true feature to be the one that was asked for
     row: np.ndarray  # (trial,): the position in the frame of trials, or MISSED
 
-    def part(self, first: int, last: int) -> "Sequences":
-        """The people from `first` to before `last`."""
-        own = slice(self.starts[first], self.starts[last])
+    def take(self, people: np.ndarray) -> "Sequences":
+        """The people at these positions."""
+        lengths = np.diff(self.starts).astype(int)[people]
+        starts = np.r_[0, np.cumsum(lengths)]
+        own = np.arange(starts[-1]) + np.repeat(self.starts[people] - starts[:-1], lengths)
 
         def cut(table: Table) -> Table:
             return Table(table.index[own], table.rows)
 
-        owner, asked, truth, picks = self.questions
+        _, asked, truth, picks = self.questions
+        owner = np.arange(len(people), dtype=np.uint32).repeat(lengths)
         return replace(
             self,
-            people=self.people[first:last],
-            groups=None if self.groups is None else self.groups[first:last],
-            starts=self.starts[first : last + 1] - self.starts[first],
-            questions=Questions(owner[own] - np.uint32(first), cut(asked), cut(truth), picks[own]),
+            people=self.people[people],
+            groups=None if self.groups is None else self.groups[people],
+            starts=starts.astype(np.uint32),
+            questions=Questions(owner, cut(asked), cut(truth), picks[own]),
             **{name: getattr(self, name)[own] for name in ("stimulus", "score", "row")},
             **{name: cut(getattr(self, name)) for name in ("lessons", "answers", "tested")},
         )

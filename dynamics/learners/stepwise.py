@@ -81,7 +81,9 @@ class Stepper:
         except Exception as error:  # numba refuses in many ways
             lines = [line for line in str(error).splitlines() if line.strip() and "nopython mode" not in line]
             reason = lines[0] if lines else type(error).__name__
-            warnings.warn(f"{self.learner.name} runs as plain Python, which is slow. numba: {reason}", stacklevel=2)
+            warnings.warn(
+                f"{self.learner.name} runs as plain Python, which is slow. numba: {reason}", stacklevel=2
+            )
         else:
             self.compiled = compiled
 
@@ -91,7 +93,9 @@ def _compiled(learner: Any, example: Any, names: list[str]) -> Any:
     members: dict[str, Any] = {}
     for kind in reversed(type(learner).__mro__):
         if not kind.__module__.startswith(("dynamics.", "builtins")):
-            members |= {key: one for key, one in vars(kind).items() if key[:2] != "__" and key != "parameters"}
+            members |= {
+                key: one for key, one in vars(kind).items() if key[:2] != "__" and key != "parameters"
+            }
     methods = {key: one for key, one in members.items() if inspect.isfunction(one)}
     settings = members | vars(learner)
     settings = {key: one for key, one in settings.items() if isinstance(one, int | float | np.ndarray)}
@@ -116,6 +120,14 @@ def _compiled(learner: Any, example: Any, names: list[str]) -> Any:
         for group, person, lane in np.ndindex(rows.shape[:3]):
             first, last = starts[person], starts[person + 1]
             own = made(rows[group, person, lane])
-            run(own, inputs, stimulus[first:last], lesson[first:last], targets, taught, out[group, first:last, :, lane])
+            run(
+                own,
+                inputs,
+                stimulus[first:last],
+                lesson[first:last],
+                targets,
+                taught,
+                out[group, first:last, :, lane],
+            )
 
     return everyone

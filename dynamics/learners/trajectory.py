@@ -38,12 +38,15 @@ class Trajectory(NamedTuple):
         remaining = np.sum((mean - mean[-1]) ** 2, axis=(1, 2))
         return float(np.trapezoid(remaining, self.times) / max(remaining.max(), 1e-300)) or 1.0
 
-    def at(self, times: np.ndarray) -> np.ndarray:
-        """(person, time, stimulus, feature) at (person, time) times. People take the runs in turn."""
+    def at(self, times: np.ndarray, shown: np.ndarray) -> np.ndarray:
+        """(person, time, feature) for (person, time) times and stimuli. People take the runs in turn."""
         place = np.interp(times, self.times, np.arange(len(self.times)))
-        before, run = np.minimum(place.astype(int), len(self.times) - 2), np.arange(len(times))[:, None] % len(self.outputs)
-        share = (place - before)[..., None, None]
-        return (1 - share) * self.outputs[run, before] + share * self.outputs[run, before + 1]
+        before, run = (
+            np.minimum(place.astype(int), len(self.times) - 2),
+            np.arange(len(times))[:, None] % len(self.outputs),
+        )
+        share = (place - before)[..., None]
+        return (1 - share) * self.outputs[run, before, shown] + share * self.outputs[run, before + 1, shown]
 
 
 class Training(NamedTuple):
@@ -71,7 +74,10 @@ class Training(NamedTuple):
     def follow(self, task: Task, weights: Weights, records: int, until: float = math.inf) -> Trajectory:
         """Train from `weights`, which have a run axis, keeping `records` outputs for each doubling of time."""
         network = self.network
-        curvature, tolerance = curvature_bound(task, network, weights) or 1.0, SETTLED * np.abs(task.targets).max()
+        curvature, tolerance = (
+            curvature_bound(task, network, weights) or 1.0,
+            SETTLED * np.abs(task.targets).max(),
+        )
         horizon, layers = _horizon(task, weights), range(1, network.depth + 1)
         times: list[np.ndarray] = []
         outputs: list[np.ndarray] = []
@@ -83,14 +89,27 @@ class Training(NamedTuple):
                 return Trajectory(np.concatenate(times), np.concatenate(outputs, axis=1), creeping)
             epochs, rate = gap * np.arange(1 if now else 0, records + 1), span / (gap * records)
             start = Network.from_weights(
-                weights.matrices, network.activation, weights.biases, output=network.output, enters=network.enters
+                weights.matrices,
+                network.activation,
+                weights.biases,
+                output=network.output,
+                enters=network.enters,
             )
             stage = simulate(
-                task, start, learning_rate=rate, epochs=epochs, record=["output", "weights"], loss=self.loss, dtype="float32"
+                task,
+                start,
+                learning_rate=rate,
+                epochs=epochs,
+                record=["output", "weights"],
+                loss=self.loss,
+                dtype="float32",
             ).variables
             weights = Weights(
                 [stage[f"weights_{layer}"].values[:, -1] for layer in layers],
-                [stage[f"bias_{layer}"].values[:, -1] if f"bias_{layer}" in stage else None for layer in layers],
+                [
+                    stage[f"bias_{layer}"].values[:, -1] if f"bias_{layer}" in stage else None
+                    for layer in layers
+                ],
             )
             times.append(now + rate * epochs)
             outputs.append(output := stage["output"].values)
@@ -105,7 +124,10 @@ class Training(NamedTuple):
 
 def _horizon(task: Task, weights: Weights) -> float:
     """A time by which the weakest mode has left its plateau, so that stillness means the end."""
-    depth, strengths = len(weights.matrices), task_modes(task).s[: min(len(matrix[0]) for matrix in weights.matrices)]
+    depth, strengths = (
+        len(weights.matrices),
+        task_modes(task).s[: min(len(matrix[0]) for matrix in weights.matrices)],
+    )
     top = np.linalg.norm(task.inputs, 2) * np.linalg.norm(task.targets, 2) / len(task.inputs)
     # A ReLU network finds modes that Σyx lacks, and these are weaker than any that it could have.
     weakest = max(min([*strengths, top / 8]), top / 200)

@@ -9,7 +9,7 @@ import xarray as xr
 from dynamics import plot
 from dynamics.core.schema import prefixed
 from dynamics.core.errors import InputError, listing
-from dynamics.fitting.bank import check_size
+from dynamics.learners.bank import check_size
 from dynamics.fitting.comparison import compare
 from dynamics.fitting.distances import distance
 from dynamics.fitting.estimation import fit

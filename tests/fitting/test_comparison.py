@@ -16,7 +16,7 @@ TASK = dy.tasks.hierarchy()
 )
 def test_the_generating_family_is_best_or_tied(family, network, time_per_block, stages, cohort):
     ranking = dy.compare(cohort(network, time_per_block), TASK)
-    assert ranking["learner"].values.tolist() == ["shallow", "linear", "lazy", "relu"]
+    assert ranking["learner"].values.tolist()[:4] == ["shallow", "linear", "lazy", "relu"]
     assert ranking["tied"].sel(learner=family)
     assert ranking.attrs["stage_like"] == stages
 

@@ -32,11 +32,11 @@ def test_records_too_sparse_are_refused(epochs):
 
 
 def test_labelled_matrices_are_matched_by_label():
-    labels = {"block": range(3, 11), "stimulus": list(TREE.stimuli), "feature": list(TREE.features)}
+    labels = {"block": range(8), "stimulus": list(TREE.stimuli), "feature": list(TREE.features)}
     scrambled, result = xr.DataArray(MATRICES, labels)[::-1, ::-1, ::-1].T, simulated(80)
     found = dy.distance(scrambled, result)
     np.testing.assert_allclose(found.by_block, dy.distance(MATRICES, result).by_block)
-    assert found.block.values.tolist() == list(range(3, 11))
+    assert found.block.values.tolist() == list(range(8))
 
 
 def test_a_missing_value_is_named():

@@ -50,7 +50,9 @@ class Alternatives(Response):
 
 
 @kernel
-def _shares(outputs: Any, questions: Any, n: float, new: bool, sharpness: Any, lapse: Any, shares: Any) -> None:
+def _shares(
+    outputs: Any, questions: Any, n: float, new: bool, sharpness: Any, lapse: Any, shares: Any
+) -> None:
     """The chance of choosing each true feature when it is the one that is tested."""
     outputs, sharpness, lapse, shares = lanes(outputs), lanes(sharpness), lanes(lapse), lanes(shares)
     owner, asked, truth, _ = questions

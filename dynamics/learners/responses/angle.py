@@ -41,7 +41,18 @@ class Angle(Response):
     def summed(self, outputs: np.ndarray, seen: Sequences, values: Values, slots: np.ndarray) -> np.ndarray:
         sums, (owner, asked, _, _) = totals(outputs, slots), seen.questions
         firsts = asked.rows.argmax(axis=1).astype(np.uint32)[asked.index]
-        _summed(outputs, owner, firsts, seen.answers, seen.row, values["sharpness"], values["lapse"], _TERMS, slots, sums)
+        _summed(
+            outputs,
+            owner,
+            firsts,
+            seen.answers,
+            seen.row,
+            values["sharpness"],
+            values["lapse"],
+            _TERMS,
+            slots,
+            sums,
+        )
         return sums
 
     def expected(self, outputs: np.ndarray, asked: np.ndarray, **values: Any) -> np.ndarray:
@@ -54,7 +65,11 @@ class Angle(Response):
 
     def draw(self, outputs: np.ndarray, questions: Questions, values: Values, generator: Any) -> np.ndarray:
         asked = questions.asked.dense > 0
-        x, y = outputs[asked].reshape(-1, 2).T * values["sharpness"] * (generator.random(len(asked)) >= values["lapse"])
+        x, y = (
+            outputs[asked].reshape(-1, 2).T
+            * values["sharpness"]
+            * (generator.random(len(asked)) >= values["lapse"])
+        )
         angles, answers = generator.vonmises(np.arctan2(y, x), np.hypot(x, y)), np.zeros(outputs.shape)
         answers[asked] = np.column_stack([np.cos(angles), np.sin(angles)]).ravel()
         return answers
@@ -62,7 +77,16 @@ class Angle(Response):
 
 @kernel
 def _summed(
-    outputs: Any, owner: Any, firsts: Any, answers: Any, row: Any, sharpness: Any, lapse: Any, terms: Any, slots: Any, sums: Any
+    outputs: Any,
+    owner: Any,
+    firsts: Any,
+    answers: Any,
+    row: Any,
+    sharpness: Any,
+    lapse: Any,
+    terms: Any,
+    slots: Any,
+    sums: Any,
 ) -> None:
     outputs, sharpness, lapse, sums = lanes(outputs), lanes(sharpness), lanes(lapse), lanes(sums)
     for group in range(len(outputs)):
@@ -71,7 +95,9 @@ def _summed(
                 first, own, person = firsts[trial], answers.index[trial], owner[trial]
                 x, y = outputs[group, trial, first], outputs[group, trial, first + 1]
                 kappa = sharpness[group, person] * sqrt(x * x + y * y)
-                along = sharpness[group, person] * (x * answers.rows[own, first] + y * answers.rows[own, first + 1])
+                along = sharpness[group, person] * (
+                    x * answers.rows[own, first] + y * answers.rows[own, first + 1]
+                )
                 u, scale = (kappa - _CENTRE) / (kappa + _CENTRE), 0.0
                 for term in terms:
                     scale = scale * u + term

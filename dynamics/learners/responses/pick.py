@@ -16,8 +16,6 @@ from ..sequences import MISSED, Questions, Sequences
 from .rule import Response, log_with_lapse, totals
 from .scored import summed_scores
 
-_FEW = 4  # with no more picks than this, weights relative to the largest cannot underflow
-
 
 class Pick(Response):
     """Picks as many features as the person did, with probability ∝ exp(sharpness × the sum of their outputs).
@@ -37,7 +35,9 @@ class Pick(Response):
         if seen.kind == "correct":
             return summed_scores(self.means(outputs, seen.questions, values), seen, slots)
         sums = totals(outputs, slots)
-        _summed(outputs, seen.questions, seen.answers, seen.row, values["sharpness"], values["lapse"], slots, sums)
+        _summed(
+            outputs, seen.questions, seen.answers, seen.row, values["sharpness"], values["lapse"], slots, sums
+        )
         return sums
 
     def means(self, outputs: np.ndarray, questions: Questions, values: Values) -> np.ndarray:
@@ -86,29 +86,28 @@ def _offer(asked: Any, row: Any, offered: Any) -> int:
 
 
 @register_jitable(forceinline=True, _nrt=False)
-def _weigh(outputs: Any, group: int, trial: int, offered: Any, count: int, k: int, sharpness: Any, yes: Any, no: Any) -> None:
-    """The weights of the offered features, relative to a cut near the k-th largest output."""
-    high = low = outputs[group, trial, offered[0]]
-    for place in range(1, count):
-        value = outputs[group, trial, offered[place]]
-        high, low = larger(value, high), smaller(value, low)
-    if k <= _FEW:
-        for place in range(count):
-            yes[place], no[place] = exp(sharpness * (outputs[group, trial, offered[place]] - high)), 1.0
-        return
-    for _ in range(8):
-        middle, above = (high + low) / 2, 0.0
-        for place in range(count):
-            above += if_above(outputs[group, trial, offered[place]], middle, 1.0, 0.0)
-        high, low = if_above(above, k, high, middle), if_above(k, above, low, middle)
+def _weigh(
+    outputs: Any, group: int, trial: int, offered: Any, count: int, k: int, sharpness: Any, yes: Any, no: Any
+) -> None:
+    """The weights of the offered features, relative to the k-th largest output."""
+    k = max(k, 1)
+    for j in range(k):  # `no` first holds the largest outputs so far, in order
+        no[j] = -1e300
     for place in range(count):
-        lead = sharpness * (outputs[group, trial, offered[place]] - (high + low) / 2)
+        value = outputs[group, trial, offered[place]]
+        for j in range(min(k, place + 1)):
+            no[j], value = larger(value, no[j]), smaller(value, no[j])
+    cut = no[k - 1]
+    for place in range(count):
+        lead = sharpness * (outputs[group, trial, offered[place]] - cut)
         other = exp(smaller(lead, 0.0 - lead))
         yes[place], no[place] = if_above(lead, 0.0, 1.0, other), if_above(lead, 0.0, other, 1.0)
 
 
 @kernel
-def _summed(outputs: Any, questions: Any, answers: Any, row: Any, sharpness: Any, lapse: Any, slots: Any, sums: Any) -> None:
+def _summed(
+    outputs: Any, questions: Any, answers: Any, row: Any, sharpness: Any, lapse: Any, slots: Any, sums: Any
+) -> None:
     outputs, sharpness, lapse, sums = lanes(outputs), lanes(sharpness), lanes(lapse), lanes(sums)
     owner, (offer, asked), _, picks = questions
     answer, ticks = answers
@@ -119,10 +118,18 @@ def _summed(outputs: Any, questions: Any, answers: Any, row: Any, sharpness: Any
         for trial in range(len(row)):
             if row[trial] == MISSED:
                 continue
-            count, k, person, own = _offer(asked, offer[trial], offered), picks[trial], owner[trial], answer[trial]
+            count, k, person, own = (
+                _offer(asked, offer[trial], offered),
+                picks[trial],
+                owner[trial],
+                answer[trial],
+            )
             if count == 2 and k == 1:
                 lead = outputs[group, trial, offered[0]] - outputs[group, trial, offered[1]]
-                probability, guess = logistic(sharpness[group, person] * (2 * ticks[own, offered[0]] - 1) * lead), 0.5
+                probability, guess = (
+                    logistic(sharpness[group, person] * (2 * ticks[own, offered[0]] - 1) * lead),
+                    0.5,
+                )
             else:
                 _weigh(outputs, group, trial, offered, count, k, sharpness[group, person], yes, no)
                 # ways[j + 1]: the weight of exactly j picks so far.
@@ -131,7 +138,9 @@ def _summed(outputs: Any, questions: Any, answers: Any, row: Any, sharpness: Any
                 probability, guess = 1.0, 1.0
                 for place in range(count):
                     for j in range(min(k, place + 1) + 1, max(0, k - count + place + 1), -1):
-                        ways[np.uint32(j)] = ways[np.uint32(j)] * no[place] + ways[np.uint32(j - 1)] * yes[place]
+                        ways[np.uint32(j)] = (
+                            ways[np.uint32(j)] * no[place] + ways[np.uint32(j - 1)] * yes[place]
+                        )
                     probability *= yes[place] if ticks[own, offered[place]] else no[place]
                 for j in range(k):
                     guess *= (j + 1) / (count - j)
@@ -161,7 +170,10 @@ def _shares(outputs: Any, questions: Any, sharpness: Any, lapse: Any, shares: An
                 after[j] = 1.0 * (j == 1)
             for feature in range(features if count < features else 0):
                 shares[group, trial, feature] = 0.0
-            scale, guess = (1 - lapse[group, person]) / before[count, k + 1], lapse[group, person] * (k / count)
+            scale, guess = (
+                (1 - lapse[group, person]) / before[count, k + 1],
+                lapse[group, person] * (k / count),
+            )
             for place in range(count - 1, -1, -1):
                 share = 0.0
                 for j in range(min(k, count - place) + 1, max(0, k - place), -1):

@@ -32,13 +32,18 @@ class Rating(Response):
         self.low = number("low", low)
         self.high = number("high", high, above=self.low)
         length = self.high - self.low
-        self.parameters = {"sharpness": Parameter(0.5 / length, 500 / length, typical=10 / length), "lapse": LAPSE}
+        self.parameters = {
+            "sharpness": Parameter(0.5 / length, 500 / length, typical=10 / length),
+            "lapse": LAPSE,
+        }
 
     @property
     def options(self) -> dict[str, Any]:
         return {"low": self.low, "high": self.high}
 
-    def log_probability(self, outputs: np.ndarray, asked: np.ndarray, answers: np.ndarray, **values: Any) -> np.ndarray:
+    def log_probability(
+        self, outputs: np.ndarray, asked: np.ndarray, answers: np.ndarray, **values: Any
+    ) -> np.ndarray:
         sharpness, lapse = values["sharpness"][..., 0], values["lapse"][..., 0]
         gap = sharpness * np.sum(asked * (outputs - answers), axis=-1)
         normal = np.log((1 - lapse) * sharpness / np.sqrt(2 * np.pi)) - gap**2 / 2

@@ -41,7 +41,9 @@ class Response:
     parameters: dict[str, Any] = {"sharpness": SHARPNESS, "lapse": LAPSE}  # noqa: RUF012
     kinds: tuple[str, ...] = ("choices", "angle", "rating")  # the answers that it can explain
 
-    def log_probability(self, outputs: np.ndarray, asked: np.ndarray, answers: np.ndarray, **values: Any) -> np.ndarray:
+    def log_probability(
+        self, outputs: np.ndarray, asked: np.ndarray, answers: np.ndarray, **values: Any
+    ) -> np.ndarray:
         """(..., trial): the log probability or density of each answer."""
         raise InputError(f"{type(self).__name__} must define log_probability and expected.")
 
@@ -58,15 +60,24 @@ class Response:
         questions = seen.questions
         with np.errstate(all="ignore"):
             logs = self.log_probability(
-                np.moveaxis(outputs, -1, 1), questions.asked.dense, seen.answers.dense, **self._each(questions, values)
+                np.moveaxis(outputs, -1, 1),
+                questions.asked.dense,
+                seen.answers.dense,
+                **self._each(questions, values),
             )
         sums = totals(outputs, slots)
-        np.add.at(sums.swapaxes(0, 1), slots, np.moveaxis(np.fmax(logs, np.log(LEAST)) * (seen.row != MISSED), -1, 0))
+        np.add.at(
+            sums.swapaxes(0, 1),
+            slots,
+            np.moveaxis(np.fmax(logs, np.log(LEAST)) * (seen.row != MISSED), -1, 0),
+        )
         return sums
 
     def means(self, outputs: np.ndarray, questions: Questions, values: Values) -> np.ndarray:
         """`expected`, for (group, trial, feature, lane) outputs."""
-        found = self.expected(np.moveaxis(outputs, -1, 1), questions.asked.dense, **self._each(questions, values))
+        found = self.expected(
+            np.moveaxis(outputs, -1, 1), questions.asked.dense, **self._each(questions, values)
+        )
         return np.ascontiguousarray(np.moveaxis(found, 1, -1))
 
     def variances(self, means: np.ndarray, sharpness: np.ndarray) -> np.ndarray:

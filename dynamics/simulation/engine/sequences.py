@@ -41,8 +41,12 @@ class Follower:
         self.program = program = Program(shape, dtype, shared=True)
         batch, tables = program.net.batch, program.tables
         self.places = np.concatenate([block.index for block in batch.inputs if block])
-        self.blocks = np.array([block.offset for block in (batch.targets, batch.mask, batch.activities[-1]) if block])
-        self.tiles = tables.tiles[tables.chunks[tables.sections[STEP], 0] : tables.chunks[tables.sections[STEP + 1] - 1, 1]]
+        self.blocks = np.array(
+            [block.offset for block in (batch.targets, batch.mask, batch.activities[-1]) if block]
+        )
+        self.tiles = tables.tiles[
+            tables.chunks[tables.sections[STEP], 0] : tables.chunks[tables.sections[STEP + 1] - 1, 1]
+        ]
         nothing = Examples([np.zeros(1)] * len(shape.widths), np.zeros(1), np.zeros(1))
         self.workspace = functools.partial(program.workspace, [nothing], scalar_values(shape, (1.0,), 0, 0))
 
@@ -58,7 +62,15 @@ class Follower:
 @functools.cache
 def _kernel(dtype: str, lanes: int) -> Callable[..., None]:
     def follow(
-        work: Any, tiles: Any, state: Any, places: Any, blocks: Any, trials: Any, starts: Any, rates: Any, sums: Any
+        work: Any,
+        tiles: Any,
+        state: Any,
+        places: Any,
+        blocks: Any,
+        trials: Any,
+        starts: Any,
+        rates: Any,
+        sums: Any,
     ) -> None:
         mode, code, unsigned = swap_float_mode(np.uint32(FLUSH_TO_ZERO)), tile_code(work), np.uint64
         firsts, stimulus, inputs, lesson, lessons = trials
