@@ -3,12 +3,17 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Union
 
 import numpy as np
 
 from dynamics.core.errors import InputError, listing
 
+if TYPE_CHECKING:
+    from sympy import Expr
+
+ActivationName = Literal["linear", "relu", "leaky_relu", "tanh", "sigmoid", "erf", "gelu"]
+ActivationLike: TypeAlias = Union[ActivationName, str, "Expr"]  # any other text is a formula
 FORMULAS = {
     "linear": "x",
     "relu": "Piecewise((0, x <= 0), (x, True))",

@@ -86,7 +86,7 @@ def _lanczos(product: Callable[[np.ndarray], np.ndarray], vectors: np.ndarray) -
     """The largest eigenvalue of each of some symmetric matrices. Lost orthogonality only repeats an eigenvalue."""
     vectors = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
     before, link, top = np.zeros_like(vectors), np.zeros(len(vectors)), np.full(len(vectors), -np.inf)
-    diagonal, links = [], []
+    diagonal, links = list[np.ndarray](), list[np.ndarray]()
     for count in range(1, MOST_ITERATIONS + 1):
         image = product(vectors) - link[:, None] * before
         diagonal.append(np.vecdot(image, vectors))

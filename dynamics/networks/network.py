@@ -1,29 +1,26 @@
 """What learns: a network's architecture, and how its weights start."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, get_args
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
-from dynamics.core.checks import finite_array, number, one_of, whole
+from dynamics.core.checks import number, one_of, whole
 from dynamics.core.errors import InputError, listing
 from dynamics.tasks.task import Task
 
-from .activations import Activation, activation_name
+from .activations import Activation, ActivationLike, activation_name
 from .losses import OUTPUTS
+from .recorded import last_weights, setting
+from .weights import Weights, checked_weights
 
-INITS = ("gaussian", "orthogonal", "balanced", "aligned", "authors")
+Init = Literal["gaussian", "orthogonal", "balanced", "aligned", "authors"]
+INITS = get_args(Init)
+Bias = bool | Literal["hidden", "output"]
 Output = Literal["linear", "sigmoid", "softmax"]
-
-
-class Weights(NamedTuple):
-    """One (..., out, in) matrix for each layer, and one (..., out) bias or None."""
-
-    matrices: list[np.ndarray]
-    biases: list[np.ndarray | None]
 
 
 def each_layer(name: str, value: Any, layers: int) -> tuple[Any, ...]:
@@ -84,25 +81,25 @@ class Network:
     hidden: tuple[int, ...]
     activation: Any  # a name or a formula as text, or a tuple of them
     init_variance: Any  # a float, or a tuple of them
-    init: str
-    bias: bool | str
+    init: Init | Literal["explicit"]
+    bias: Bias
     imbalance: float
     weights: Weights | None = field(repr=False)
-    output: str
+    output: Output
     gain: Any
     enters: tuple[tuple[str, int], ...]
 
     def __init__(
         self,
         hidden: int | Sequence[int] = 16,
-        activation: Any = "linear",
+        activation: ActivationLike | Sequence[ActivationLike] = "linear",
         init_variance: float | Sequence[float] = 1e-3,
-        init: str = "gaussian",
-        bias: bool | str = False,
+        init: Init | Literal["explicit"] = "gaussian",
+        bias: Bias = False,
         imbalance: float = 0.0,
         weights: Weights | None = None,
         *,
-        output: str = "linear",
+        output: Output = "linear",
         gain: float | Sequence[float] | None = None,
         enters: Mapping[str, int] | Sequence[tuple[str, int]] = (),
     ) -> None:
@@ -160,11 +157,11 @@ class Network:
     @classmethod
     def from_weights(
         cls,
-        weights: Sequence[Any],
-        activation: Any = "linear",
-        biases: Sequence[Any] | None = None,
+        weights: Iterable[ArrayLike],
+        activation: ActivationLike | Sequence[ActivationLike] = "linear",
+        biases: Sequence[ArrayLike | None] | None = None,
         *,
-        output: str = "linear",
+        output: Output = "linear",
         enters: Mapping[str, int] | Sequence[tuple[str, int]] = (),
     ) -> "Network":
         """A network that starts from the given weights.
@@ -183,46 +180,9 @@ class Network:
         >>> dy.Network.from_weights([np.ones((2, 4)), np.zeros((7, 2))], "tanh").hidden
         (2,)
         """
-        weights = list(weights) if isinstance(weights, Iterator) else weights
-        if not isinstance(weights, list | tuple) or not weights:
-            raise InputError("weights must be a list with one matrix for each layer.")
-        matrices = [finite_array(f"weights[{layer}]", matrix) for layer, matrix in enumerate(weights)]
-        if biases is not None and len(biases) != len(matrices):
-            raise InputError(
-                f"biases must have {len(matrices)} entries, one for each layer (None for no bias)."
-            )
-        given = [None] * len(matrices) if biases is None else biases
-        vectors = [
-            None if b is None else finite_array(f"biases[{layer}]", b) for layer, b in enumerate(given)
-        ]
-        for layer, (matrix, vector) in enumerate(zip(matrices, vectors, strict=True)):
-            if matrix.ndim not in (2, 3) or not matrix.size:
-                raise InputError(f"weights[{layer}] must be (out, in) or (run, out, in), not {matrix.shape}.")
-            if (
-                layer
-                and matrix.shape[-1] != matrices[layer - 1].shape[-2]
-                and layer + 1 not in dict(enters).values()
-            ):
-                raise InputError(
-                    f"weights[{layer}] takes {matrix.shape[-1]} inputs, but weights[{layer - 1}] gives "
-                    f"{matrices[layer - 1].shape[-2]}. Matrices are (out, in)."
-                )
-            if vector is not None and (vector.ndim not in (1, 2) or vector.shape[-1] != matrix.shape[-2]):
-                raise InputError(
-                    f"biases[{layer}] must have {matrix.shape[-2]} entries, not shape {vector.shape}."
-                )
-        counts = {len(m) for m in matrices if m.ndim == 3} | {
-            len(b) for b in vectors if b is not None and b.ndim == 2
-        }
-        if len(counts) > 1:
-            raise InputError(f"The layers' weights disagree on the number of runs: {sorted(counts)}.")
-        runs = tuple(counts)
-        explicit = Weights(
-            [np.broadcast_to(matrix, runs + matrix.shape[-2:]) for matrix in matrices],
-            [None if b is None else np.broadcast_to(b, runs + b.shape[-1:]) for b in vectors],
-        )
-        hidden = [matrix.shape[-2] for matrix in matrices[:-1]]
-        biased = any(b is not None for b in vectors)
+        explicit = checked_weights(weights, biases, dict(enters).values())
+        hidden = [matrix.shape[-2] for matrix in explicit.matrices[:-1]]
+        biased = any(bias is not None for bias in explicit.biases)
         return cls(
             hidden, activation, 0.0, "explicit", biased, weights=explicit, output=output, enters=enters
         )
@@ -242,26 +202,13 @@ class Network:
         >>> later["loss"][0, 0].item() == first["loss"].item()
         True
         """
-        if not isinstance(result, xr.Dataset) or "weights_1" not in result:
-            raise InputError("from_result needs a result that has weights. Add 'weights' to record.")
-        last = result.isel(epoch=int(np.argmax(result["epoch"].values))) if "epoch" in result.dims else result
-        if extra := [dim for dim in last["weights_1"].dims[:-2] if dim != "run"]:
-            raise InputError(
-                f"This result holds several networks. Choose one of {listing(extra)} with .sel()."
-            )
-
-        def setting(name: str, default: Any) -> Any:
-            """A sweep has it as a coordinate, and a tuple is stored as JSON."""
-            value = last[name].item() if name in last.coords else last.attrs.get(name, default)
-            return json.loads(value) if isinstance(value, str) and value[:1] in "[{" else value
-
-        layers = range(1, 1 + sum(str(name).startswith("weights_") for name in last))
+        matrices, biases = last_weights(result)
         return cls.from_weights(
-            [last[f"weights_{layer}"].values for layer in layers],
-            setting("activation", "linear"),
-            [last[f"bias_{layer}"].values if f"bias_{layer}" in last else None for layer in layers],
-            output=setting("output_function", "linear"),
-            enters=setting("enters", ()),
+            matrices,
+            setting(result, "activation", "linear"),
+            biases,
+            output=setting(result, "output_function", "linear"),
+            enters=setting(result, "enters", ()),
         )
 
     @property

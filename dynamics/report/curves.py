@@ -1,114 +1,30 @@
 """The report of `dynamics curves`: theory beside simulation for one task."""
 
-from typing import Any
+import json
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from dynamics import plot
-from dynamics.core.checks import whole
-from dynamics.core.errors import InputError
-from dynamics.core.schema import stamp
-from dynamics.networks.network import Network
-from dynamics.networks.records import DEFAULT
-from dynamics.simulation.simulating import simulate
-from dynamics.studies.horizon import horizon, smooth_learning_rate
-from dynamics.tasks.modes import task_modes, task_svd
-from dynamics.tasks.task import Task
-from dynamics.theory.prediction import predict
 
 from .page import Report
 from .phenomena import add_phenomena
 
-RECORDS = 200
-MOST_OUTPUTS = 2**24  # numbers for each learner, past which the outputs are kept only on request
+TOGETHER = 1.1  # half times within this ratio count as one time
 
 
-def curves_report(
-    task: Task,
-    network: Network,
-    learning_rate: float | None,
-    epochs: int | None,
-    runs: int,
-    seed: int,
-    record: list[str],
-    **options: Any,
-) -> tuple[xr.Dataset, Report]:
-    """Simulate, predict where a theory applies, and report. `options` are momentum, weight_decay and batch_size."""
-    modes, report = task_modes(task), Report(f"Learning curves: {task.name}")
-    if not len(modes.s):
-        raise InputError(f"{task.name} has no modes to learn: its features are uncorrelated with its inputs.")
-    rate = (
-        smooth_learning_rate(task, network, runs, seed, **options) if learning_rate is None else learning_rate
-    )
-    last, settled = (
-        horizon(task, network, rate, runs, seed=seed, **options) if epochs is None else (epochs, True)
-    )
-    marks = _marks(whole("epochs", last))
-    affordable = runs * len(marks) * task.targets.size <= MOST_OUTPUTS
-    names = [*(name for name in DEFAULT if affordable or name != "output"), *record]
-    common: dict[str, Any] = {
-        "learning_rate": rate,
-        "epochs": marks,
-        "runs": runs,
-        "seed": seed,
-        "record": names,
-    }
-    simulated = simulate(task, network, **common, **options)
-
-    sizes = "-".join(map(str, network.sizes(task)))
-    if task.summary:
-        report.say(task.summary)
-    report.say(
-        f"{task.name}: {len(task.stimuli):,} stimuli, {len(task.features):,} features, {len(modes.s):,} modes."
-    )
-    chosen = ["" if given is not None else " (chosen)" for given in (epochs, learning_rate)]
-    report.say(
-        f"{runs:,} run{'s' * (runs > 1)} of a {sizes} {network.activation} network, for {last:,} epochs{chosen[0]} "
-        f"at learning rate {rate:g}{chosen[1]}."
-    )
-    if not settled:
-        report.say(
-            "Some modes had not settled by then. Give --epochs or a larger --init-variance to see the rest."
-        )
-    if "output" not in names:
-        report.say("The output matrices are too large to keep by default. --record output keeps them.")
-    learners = {"simulation": simulated}
-    plain = not options["momentum"] and (options["batch_size"] or np.inf) >= len(task.stimuli)
-    if network.linear and plain:
-        learners = {
-            "theory": predict(task, network, weight_decay=options["weight_decay"], **common),
-            **learners,
-        }
-        gap = float(abs(learners["theory"].mode_strength - simulated.mode_strength).max())
-        report.say(
-            f"Theory ({learners['theory'].method.replace('_', ' ')}) and simulation differ by at most {gap:.2g} in "
-            f"mode strength, {gap / abs(modes.final).max():.1%} of the strongest mode. The gap shrinks with the rate."
-        )
-    else:
-        reason = "a ReLU network" if plain else "momentum or mini-batches"
-        report.say(f"No theory applies to {reason}, so the simulation stands alone.")
-    both = xr.concat(
-        list(learners.values()), xr.Variable("learner", np.array(list(learners))), combine_attrs="drop"
-    )
-    settings = {
-        name: value for each in learners.values() for name, value in each.attrs.items() if name != "learner"
-    }
-    result = stamp(both.merge(task_svd(task)), **settings)
+def curves_report(result: xr.Dataset) -> Report:
+    """Draw and word a result of `curves_study`."""
+    report = Report(f"Learning curves: {result.attrs['task']}")
+    report.finding(f"{_arrivals(result)}{_coverage(result)}", "modes")
+    if "test_loss" in result:
+        report.finding(_tests(result), "test_loss")
+    _add_notes(report, result)
     _add_curves(report, result)
-    add_phenomena(report, task, network, rate, simulated)
+    add_phenomena(report, result)
     _add_matrices(report, result)
-    return result, report
-
-
-def _marks(last: int) -> np.ndarray:
-    """Every epoch of a short run. Of a long one, an even grid and a geometric one, for fast and slow modes."""
-    if last <= 5 * RECORDS:
-        return np.arange(last + 1)
-    return np.unique(
-        np.round([*np.linspace(0, last, RECORDS // 2 + 1), *np.geomspace(1, last, RECORDS * 2 // 3)])
-    )
+    return report
 
 
 def over_runs(values: xr.DataArray) -> pd.DataFrame:
@@ -117,18 +33,139 @@ def over_runs(values: xr.DataArray) -> pd.DataFrame:
     return xr.Dataset({values.name: values.mean("run"), "sd": spread}).reset_coords(drop=True).to_dataframe()
 
 
+def _arrivals(result: xr.Dataset) -> str:
+    half, share = result["stages_half_epoch"].values, result["stages_in_order"].item()
+    learned, last = half[np.isfinite(half)], json.loads(result.attrs["phase_epochs"])[0]
+    if not learned.size:
+        return f"No mode is half learned by epoch {last:,}."
+    subject = (
+        f"All {len(half)} modes are" if len(half) > 2 else ("The mode is", "Both modes are")[len(half) - 1]
+    )
+    if len(half) < result.attrs["task_modes"]:
+        subject = f"The {len(half)} leading modes are"
+    if len(learned) < len(half):
+        subject = (
+            f"By epoch {last:,}, {len(learned)} of {len(half)} modes {'is' if len(learned) == 1 else 'are'}"
+        )
+    if learned.max() <= TOGETHER * learned.min():
+        return f"{subject} half learned{' together' * (len(learned) > 1)}, at about epoch {np.median(learned):,.0f}."
+    order = ", strongest first" if share == 1 else ""
+    pairs = (
+        f" The stronger of two modes comes first in {np.floor(100 * share):.0f}% of pairs."
+        if share < 1
+        else ""
+    )
+    return (
+        f"{subject} half learned between epochs {learned.min():,.0f} and {learned.max():,.0f}{order}.{pairs}"
+    )
+
+
+def _coverage(result: xr.Dataset) -> str:
+    text, count, width = "", result.attrs["task_modes"], min(json.loads(result.attrs["sizes"]))
+    if result.sizes["mode"] < count:
+        text += (
+            f" The table is large, so this report follows only the leading {result.sizes['mode']} of its {count:,} "
+            f"modes, in a network of {width} hidden units. To follow them all, which is much slower, give "
+            f"--hidden {count}."
+        )
+    if result.attrs.get("settled") is False:
+        text += (
+            " Learning had not settled by the end. Give --epochs or a larger --init-variance to see the rest."
+        )
+    return text
+
+
+def _tests(result: xr.Dataset) -> str:
+    losses = result["test_loss"].sel(learner="simulation").mean("run")
+    ends, lines = np.cumsum(json.loads(result.attrs["phase_epochs"])), []
+    trained = len(ends) if len(ends) > 1 else 0
+    for place, curve in enumerate(losses.transpose("test_set", ...)):
+        name, start, end = curve["test_set"].item(), curve[0].item(), curve[-1].item()
+        if place >= trained:
+            lines.append(
+                f"The held-out loss on {name} goes from {start:.3g} to {end:.3g}, and is lowest "
+                f"({curve.min().item():.3g}) at epoch {curve.idxmin().item():,.0f}."
+            )
+        else:
+            before = f"{curve.sel(epoch=ends[place - 1]).item():.3g} when its phase begins, " if place else ""
+            after = f", and {end:.3g} after the later training" if place < trained - 1 else ""
+            lines.append(
+                f"The loss on {name} is {start:.3g} untrained, {before}"
+                f"{curve.sel(epoch=ends[place]).item():.3g} when its phase ends{after}."
+            )
+    unseen = {kind: result.attrs.get(f"untrained_{kind}s", 0) for kind in ("input", "feature")}
+    if counts := [f"{count:,} {kind}{'s' * (count > 1)}" for kind, count in unseen.items() if count]:
+        lines.append(
+            f"The held-out data have {' and '.join(counts)} that training never uses, so nothing can be learned "
+            "about those. To hold out cells of the same stimuli, leave them empty and give --fill mask."
+        )
+    return " ".join(lines)
+
+
+def _add_notes(report: Report, result: xr.Dataset) -> None:
+    attrs, runs = result.attrs, result.sizes["run"]
+
+    def words(name: str) -> str:
+        """A setting, which is JSON if it has a value for each layer."""
+        value = attrs[name]
+        values = json.loads(value) if str(value).startswith("[") else [value]
+        chosen = " (chosen)" * (name in attrs["chosen"].split())
+        return ", ".join(one if isinstance(one, str) else f"{one:g}" for one in values) + chosen
+
+    if attrs["task_summary"]:
+        report.say(attrs["task_summary"])
+    masked = f" The modes take its {attrs['task_masked']:,} masked cells as 0, and training leaves them out."
+    report.say(
+        f"{attrs['task']}: {attrs['task_stimuli']:,} stimuli, {result.sizes['feature']:,} features, "
+        f"{attrs['task_modes']:,} modes.{masked * bool(attrs['task_masked'])}"
+    )
+    output = f" with a {attrs['output_function']} output" * (attrs["output_function"] != "linear")
+    unusual = [
+        attrs[name].replace("_", "-")
+        for name in ("optimiser", "loss_function")
+        if attrs[name] not in ("sgd", "squared")
+    ]
+    report.say(
+        f"{runs:,} run{'s' * (runs > 1)} of a {'-'.join(map(str, json.loads(attrs['sizes'])))} {words('activation')} "
+        f"network{output}, for {' + '.join(f'{length:,}' for length in json.loads(attrs['phase_epochs']))} epochs"
+        f"{' (chosen)' * ('epochs' in attrs['chosen'])} at learning rate {words('learning_rate')}"
+        f"{', with ' * bool(unusual)}{' and '.join(unusual)}."
+    )
+    if "no_theory" in attrs:
+        report.say(f"{attrs['no_theory']} The simulation stands alone.")
+    else:
+        gap, strongest = attrs["theory_gap"], abs(result["target_strength"]).max().item()
+        report.say(
+            f"Theory ({attrs['method'].replace('_', ' ')}) and simulation differ by at most {gap:.2g} in mode "
+            f"strength, {gap / strongest:.1%} of the strongest mode. The gap shrinks with the rate."
+        )
+    if "output" not in result:
+        report.say("The output matrices are too large to keep by default. --record output keeps them.")
+
+
 def _add_curves(report: Report, result: xr.Dataset) -> None:
     spread = float(result.correlation_strength.max() / result.correlation_strength.min())
-    log_time = spread > 8 and int(result.epoch[-1]) > 100
+    log_time = spread > 8 and int(result.epoch[-1]) > 100 and "phase" not in result.coords
     report.section(
         "Modes over time",
         "A mode is a distinction among the stimuli, together with the features that mark it. Its strength is how "
-        "much of it the network's outputs hold. Curves are means over runs, with a band of one standard deviation.",
+        "much of it the network's outputs hold. Curves are means over runs, with a band of one standard deviation."
+        + " The modes are the first task's, and the loss is that of the task in force."
+        * ("phase" in result.coords),
         figures={
             "modes": plot.modes(result, log_time=log_time),
             "loss": plot.loss(result, log_time=log_time),
+            **(
+                {"test_loss": plot.loss(result["test_loss"], log_time=log_time)}
+                if "test_loss" in result
+                else {}
+            ),
         },
-        tables={"mode_strength": over_runs(result.mode_strength), "loss": over_runs(result.loss)},
+        tables={
+            name: over_runs(result[name])
+            for name in ("mode_strength", "loss", "test_loss", "accuracy", "test_accuracy")
+            if name in result
+        },
     )
 
 

@@ -1,5 +1,6 @@
 """Cheaper ways to take exactly the same steps, each with the conditions under which it does."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from dynamics.networks.descent import Descent
 from dynamics.networks.losses import SQUARED
 from dynamics.networks.network import Network, Weights
 from dynamics.networks.optimisers import SGD
+from dynamics.networks.records import FROM_HIDDEN, Recording
+from dynamics.networks.schedule import Schedule
 from dynamics.tasks.task import Task
 
 from .engine.program import Examples
@@ -33,6 +36,45 @@ def correlations_hold(task: Task, network: Network, descent: Descent) -> bool:
 def narrowing_holds(network: Network, descent: Descent) -> bool:
     """One linear hidden layer stays in the span of its first weights, if the optimiser ignores the choice of basis."""
     return [one.name for one in network.activations] == ["linear"] and descent.optimiser.linear
+
+
+def fewer_features_hold(recording: Recording) -> bool:
+    """Linear outputs stay in the span of the targets and the first output weights, as a narrowed layer does.
+
+    It is used where that halves the features, and nothing that is recorded names a feature.
+    """
+    network, descent, (task, *others) = recording.network, recording.descent, recording.schedule.sources
+    rotates = network.output == "linear" and descent.loss == SQUARED and descent.optimiser.linear
+    alone = isinstance(task, Task) and task.mask is None and not (others or recording.schedule.tests)
+    unnamed = set(recording.names) <= {"loss", "mode_strength", "time", *FROM_HIDDEN}
+    if not (rotates and alone and unnamed and network.hidden and network.weights is None):
+        return False
+    return (
+        len(task.features) > 2 * (len(task.stimuli) + network.hidden[-1] + 1)
+        and recording.epochs[-1] >= NARROW_FROM
+    )
+
+
+def fewer_features(recording: Recording) -> tuple[Recording, np.ndarray]:
+    """The same request with the targets in a (feature, stimulus) basis of their span, and that basis.
+
+    Further features, with targets of 0, hold what the last layer starts with outside it.
+    """
+    task = recording.schedule.first
+    basis, r = np.linalg.qr(task.targets.T)
+    targets = np.pad(r.T, [(0, 0), (0, recording.network.hidden[-1] + 1)])
+    rotated = Task(task.inputs, targets, input_names=task.input_names, triples=task.triples)
+    return replace(recording, schedule=Schedule.of(rotated)), basis
+
+
+def in_fewer_features(weights: Weights, basis: np.ndarray) -> Weights:
+    """(run, ...) weights for the task of `fewer_features`."""
+    (*below, last), (*biases, bias) = weights
+    joined = np.concatenate([last, 0 * last[..., :1] if bias is None else bias[..., None]], axis=-1)
+    along = basis.T @ joined
+    across: Any = np.linalg.qr(joined - basis @ along, mode="r")
+    joined = np.concatenate([along, across], axis=-2)
+    return Weights([*below, joined[..., :-1]], [*biases, None if bias is None else joined[..., -1]])
 
 
 def fewer_examples(task: Task, network: Network) -> tuple[np.ndarray, Examples]:

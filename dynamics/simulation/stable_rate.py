@@ -41,18 +41,14 @@ def _stable_rate(recording: Recording, runs: list[int], threads: int) -> float:
         initial_weights(schedule.first, network, min(recording.runs, 64), descent.seed),
         *(initial_weights(schedule.first, network, 1, descent.seed, run) for run in runs if run >= 64),
     ]
+    matrices, biases = (zip(*layers, strict=True) for layers in zip(*samples, strict=True))
     start = Weights(
-        *(
-            [None if layer[0] is None else np.concatenate(layer) for layer in zip(*parts, strict=True)]
-            for parts in zip(*samples, strict=True)
-        )  # type: ignore[misc]
+        [*map(np.concatenate, matrices)], [None if b[0] is None else np.concatenate(b) for b in biases]
     )
     sources = dict.fromkeys(phase.source for phase in schedule.phases)
     tasks = [source if isinstance(source, Task) else source.test_set(256) for source in sources]
     options = descent.batch_size or (1 if schedule.online else None), descent.momentum, descent.weight_decay
-    small = Weights(
-        [0 * matrix[:1] for matrix in start.matrices], [b if b is None else 0 * b[:1] for b in start.biases]
-    )
+    small = start.map(lambda part: 0 * part[:1])
     low, high = (
         min(safe_learning_rate(task, network, weights, *options) for task in tasks)
         for weights in (start, small)

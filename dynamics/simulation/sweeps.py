@@ -21,6 +21,9 @@ from dynamics.networks.descent import Descent
 from dynamics.networks.network import Network, check_network
 from dynamics.networks.records import Recording, recorded_epochs
 from dynamics.networks.schedule import Schedule
+from dynamics.networks.teachers import Teacher
+from dynamics.tasks.curriculum import Curriculum
+from dynamics.tasks.task import Task
 
 from .simulating import simulate, thread_count, train
 from .stable_rate import divergence_message
@@ -33,7 +36,7 @@ MAX_CELLS = 100_000
 
 
 def sweep(
-    task: Any,
+    task: Task | Curriculum | Teacher,
     network: Network,
     over: Mapping[str, Iterable[Any]],
     *,
@@ -178,9 +181,8 @@ def _arguments(using: Callable[..., Any], given: dict[str, Any]) -> dict[str, An
 def _plan(given: dict[str, Any]) -> Recording:
     """Check a combination before any is run."""
     schedule, network = Schedule.of(given["task"], given.get("test")), check_network(given["network"])
-    descent = Descent.of(
-        network, **{"learning_rate": 1.0} | {name: given[name] for name in DESCENT_SETTINGS if name in given}
-    )
+    options: dict[str, Any] = {name: given[name] for name in DESCENT_SETTINGS if name in given}
+    descent = Descent.of(network, options.pop("learning_rate", 1.0), **options)
     epochs = (
         np.zeros(np.size(given["times"]))
         if "times" in given

@@ -17,7 +17,15 @@ from dynamics.networks.teachers import Teacher, fresh_examples
 from .divergence import blown_up
 from .engine import team
 from .engine.kernel import FRESH, IN_ORDER, Batches, Span, kernel, padded
-from .shortcuts import NARROW_FROM, narrowed, narrowing_holds, widened
+from .shortcuts import (
+    NARROW_FROM,
+    fewer_features,
+    fewer_features_hold,
+    in_fewer_features,
+    narrowed,
+    narrowing_holds,
+    widened,
+)
 from .stages import Stage
 
 CALL_CYCLES = 4e8  # about a tenth of a second in the kernel at a time
@@ -31,6 +39,11 @@ class Training:
     """Fills `values` and `diverged` for one `Recording`."""
 
     def __init__(self, recording: Recording, threads: int) -> None:
+        self.first = recording.schedule.first
+        self.basis: np.ndarray | None
+        recording, self.basis = (
+            fewer_features(recording) if fewer_features_hold(recording) else (recording, None)
+        )
         self.recording, self.horizon = recording, int(recording.epochs[-1])
         network, schedule = recording.network, recording.schedule
         self.shapes, widths = network.shapes(schedule.first), network.hidden
@@ -38,7 +51,7 @@ class Training:
         self.narrow = (
             narrowing_holds(network, recording.descent) and widths[0] > span and self.horizon >= NARROW_FROM
         )
-        full = sum(map(math.prod, self.shapes))
+        full = sum(map(math.prod, network.shapes(self.first)))
         if self.narrow:
             widths, self.shapes = (span,), [(span, self.shapes[0][1]), (self.shapes[1][0], span)]
         self.phases = [phase for phase in schedule.phases if phase.start < max(self.horizon, 1)]
@@ -139,8 +152,10 @@ class _Group:
         )
         recording, stage = self.recording, training.stages[training.phases[0].source]
         self.initial = initial_weights(
-            recording.schedule.first, recording.network, self.count, recording.descent.seed, runs.start
+            training.first, recording.network, self.count, recording.descent.seed, runs.start
         )
+        if training.basis is not None:
+            self.initial = in_fewer_features(self.initial, training.basis)
         weights, self.frame = (
             narrowed(self.initial, bool(stage.by_weights)) if training.narrow else (self.initial, None)
         )

@@ -1,1 +1,6 @@
 from . import presets as presets
+from .curves import curves_study as curves_study
+from .horizon import automatic_epochs as automatic_epochs
+from .horizon import automatic_learning_rate as automatic_learning_rate
+from .horizon import automatic_width as automatic_width
+from .parts import part as part

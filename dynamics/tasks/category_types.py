@@ -24,6 +24,11 @@ def shepard(type: int | str = 1) -> Task:
         1 to 6, or "I" to "VI". Type I depends on one dimension, II on the exclusive or of two, and VI on
         the parity of all three. III, IV and V are a rule with exceptions; of those, only IV is
         linearly separable.
+
+    Examples
+    --------
+    >>> dy.tasks.shepard("II").targets[:, 0].tolist()
+    [0.0, 0.0, 1.0, 1.0, 1.0, 1.0, 0.0, 0.0]
     """
     known = {key: place for place, name in enumerate(NUMERALS) for key in (name, str(place + 1))}
     if (place := known.get(str(type).upper())) is None:

@@ -125,6 +125,11 @@ def task_svd(task: Task) -> xr.Dataset:
     xarray.Dataset
         ``feature_loading(feature, mode)``, ``input_loading(input, mode)``, the singular values of Σyx as
         ``correlation_strength(mode)``, and ``target_strength(mode)``, where a linear learner ends.
+
+    Examples
+    --------
+    >>> dy.task_svd(dy.tasks.hierarchy())["target_strength"].round(3).values.tolist()
+    [2.646, 1.732, 1.0, 1.0]
     """
     modes = task_modes(task)
     return result(
@@ -144,6 +149,12 @@ def mode_strength(matrices: xr.DataArray | np.ndarray, task: Task) -> xr.DataArr
 
     The strength of a mode is that of the best linear map from the task's inputs to those outputs. Tied
     modes each get the mean of their block. Labelled arrays are matched to the task by label.
+
+    Examples
+    --------
+    >>> task = dy.tasks.hierarchy()
+    >>> (dy.mode_strength(task.targets, task) ** 2).round(6).values.tolist()
+    [7.0, 3.0, 1.0, 1.0]
     """
     modes = task_modes(task)
     ordered = in_order(matrices, task.stimuli, task.features)

@@ -20,6 +20,11 @@ def named(text: str | Path, levels: Any = None, **table_options: Any) -> Task:
     """The task in a table, or from a generator written as "hierarchy" or "hierarchy:depth=3,branching=2".
 
     `levels` and `table_options` are those of `read_task`.
+
+    Examples
+    --------
+    >>> dy.tasks.named("ring:size=12,width=3")
+    <Task 'ring': 12 stimuli, 12 inputs, 12 features>
     """
     name, _, settings = str(text).partition(":")
     name = name.lower().replace("-", "_")

@@ -23,6 +23,11 @@ def hierarchy(depth: int = 2, branching: int | Sequence[int] = 2) -> Task:
         The number of splits between the root and a leaf. Level 1 is the root, and the leaves come last.
     branching
         The children of each node: one number, or one for each split from the top.
+
+    Examples
+    --------
+    >>> dy.tasks.hierarchy(depth=2, branching=(2, 3))
+    <Task 'hierarchy': 6 stimuli, 6 inputs, 9 features>
     """
     depth = whole("depth", depth)
     _check_size(2 ** min(depth, 64))
@@ -44,7 +49,13 @@ def hierarchy(depth: int = 2, branching: int | Sequence[int] = 2) -> Task:
 
 
 def clusters(sizes: Sequence[int] = (4, 3, 2)) -> Task:
-    """Separate groups of the given sizes. A stimulus has its group's feature (level 1) and its own (2)."""
+    """Separate groups of the given sizes. A stimulus has its group's feature (level 1) and its own (2).
+
+    Examples
+    --------
+    >>> dy.tasks.clusters((2, 1)).features
+    ('cluster1', 'cluster2', 'own1', 'own2', 'own3')
+    """
     if np.ndim(sizes) != 1 or not len(sizes):
         raise InputError(f"sizes must list the size of each cluster, such as (4, 3, 2), not be {sizes!r}.")
     counts = [whole("sizes", size) for size in sizes]
@@ -55,7 +66,13 @@ def clusters(sizes: Sequence[int] = (4, 3, 2)) -> Task:
 
 
 def ring(size: int = 8, width: int = 3) -> Task:
-    """Stimuli on a circle, with a feature for each arc of `width` neighbours. Its modes are sinusoids."""
+    """Stimuli on a circle, with a feature for each arc of `width` neighbours. Its modes are sinusoids.
+
+    Examples
+    --------
+    >>> dy.tasks.ring(4, width=2).targets[1].tolist()
+    [1.0, 1.0, 0.0, 0.0]
+    """
     size, width = _check_size(whole("size", size, least=3)), whole("width", width)
     if width >= size:
         raise InputError(f"width must be below size ({size}), not {width}.")
@@ -64,7 +81,13 @@ def ring(size: int = 8, width: int = 3) -> Task:
 
 
 def ordering(size: int = 8) -> Task:
-    """Stimuli in a transitive order. Stimulus i has feature j when i ≥ j."""
+    """Stimuli in a transitive order. Stimulus i has feature j when i ≥ j.
+
+    Examples
+    --------
+    >>> dy.tasks.ordering(3).targets.tolist()
+    [[1.0, 0.0, 0.0], [1.0, 1.0, 0.0], [1.0, 1.0, 1.0]]
+    """
     size = _check_size(whole("size", size, least=2))
     return _task("ordering", np.tri(size), _numbered("at_least", size))
 
@@ -74,6 +97,11 @@ def cross_cutting(depth: int = 2, branching: int | Sequence[int] = 2, values: in
 
     Each leaf comes in `values` variants. A stimulus has its leaf's features and its variant's. The
     variants' features form the last level.
+
+    Examples
+    --------
+    >>> dy.tasks.cross_cutting().features[-3:]
+    ('leaf4', 'variant1', 'variant2')
     """
     tree, values = hierarchy(depth, branching), whole("values", values, least=2)
     _check_size(len(tree.stimuli) * values)

@@ -35,6 +35,11 @@ def shape_colour(
         Of shape and of colour, each above 0.
     shared_label
         One label, which copies the shape or the colour with those probabilities, in place of one for each cue.
+
+    Examples
+    --------
+    >>> dy.tasks.shape_colour(values=2).stimuli
+    ('shape1 colour1', 'shape1 colour2', 'shape2 colour1', 'shape2 colour2')
     """
     values = whole("values", values, least=2)
     if values > MAX_VALUES:

@@ -27,13 +27,10 @@ def mode_strengths(formula: Any, task: Task, network: Network, times: np.ndarray
     if unknown := [one for one in symbols if one.name not in known]:
         raise InputError(f"The formula has the symbol {unknown[0]}. It can use {listing(known, 20)}.")
     # mpmath does not overflow where a formula is written as it is derived.
-    function = np.frompyfunc(
-        lambda *values: complex(exact(*map(mpmath.mpf, values))).real, len(symbols) + 2, 1
-    )
-    spare = sp.symbols("_:2")
-    exact = sp.lambdify([*symbols, *spare], formula, "mpmath")
+    exact = sp.lambdify(symbols, formula, "mpmath")
+    function = np.vectorize(lambda _t, _s, *values: complex(exact(*map(mpmath.mpf, values))).real, [float])
     with mpmath.workdps(40):
-        values = function(*(known[one.name] for one in symbols), known["t"], known["s"]).astype(float)
+        values = function(known["t"], known["s"], *(known[one.name] for one in symbols))
     return task_modes(task).pool(values)
 
 

@@ -1,10 +1,11 @@
 """The theory of shape bias: its curve, its crossing time and its phase diagram."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 from scipy.special import fdtr, ndtr
 
 from dynamics.core.checks import finite_array, fits_in_memory, number, whole
@@ -20,7 +21,9 @@ PHASES = ("colour throughout", "colour, then shape", "shape, then colour", "shap
 LATE = 1e200
 
 
-def shape_bias(task: Task, network: Network, *, learning_rate: float, epochs: Any) -> xr.Dataset:
+def shape_bias(
+    task: Task, network: Network, *, learning_rate: float, epochs: int | Iterable[int]
+) -> xr.Dataset:
     """The mean and SD across seeds of ``simulate(..., record=["shape_bias"])``, in closed form.
 
     Parameters
@@ -37,6 +40,12 @@ def shape_bias(task: Task, network: Network, *, learning_rate: float, epochs: An
     xarray.Dataset
         ``mean(epoch)``, ``sd(epoch)``, `cue_distances` as ``distance(epoch, cue)``, the
         ``crossing_epoch`` of `crossing_time`, and ``baseline``, the exact mean before training.
+
+    Examples
+    --------
+    >>> task, net = dy.tasks.shape_colour(), dy.Network(64, init_variance=0.01)
+    >>> dy.theory.shape_bias(task, net, learning_rate=0.1, epochs=[0, 200])["mean"].round(2).values.tolist()
+    [0.02, 1.0]
     """
     setting = _separate(task, network)
     curves = cue_distances(task, network, learning_rate=learning_rate, epochs=epochs)
@@ -51,14 +60,14 @@ def shape_bias(task: Task, network: Network, *, learning_rate: float, epochs: An
 
 
 def shape_bias_curve(
-    t: Any,
+    t: ArrayLike,
     *,
     values: int = 4,
-    reliability: Sequence[Any],
-    salience: Sequence[Any],
-    alpha: Any,
-    beta: Any,
-    hidden: Any,
+    reliability: Sequence[ArrayLike],
+    salience: Sequence[ArrayLike],
+    alpha: ArrayLike,
+    beta: ArrayLike,
+    hidden: ArrayLike,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean and SD of `shape_bias` from bare numbers, for fitting. All but `values` broadcast.
 
@@ -72,6 +81,13 @@ def shape_bias_curve(
         The weights of the two layers have variance alpha / hidden and beta / hidden.
     hidden
         The width, which need not be whole.
+
+    Examples
+    --------
+    >>> cues = {"reliability": (0.9, 0.3), "salience": (1, 1.3)}
+    >>> mean, sd = dy.theory.shape_bias_curve([0, 3, 6], **cues, alpha=0.01, beta=0.01, hidden=16)
+    >>> mean.round(3).tolist()
+    [0.147, 0.523, 0.968]
     """
     setting = Setting(
         whole("values", values, least=2),
@@ -84,10 +100,18 @@ def shape_bias_curve(
     return setting.mean_and_sd(_positive("t", t, zero=True))
 
 
-def cue_distances(task: Task, network: Network, *, learning_rate: float, epochs: Any) -> xr.Dataset:
+def cue_distances(
+    task: Task, network: Network, *, learning_rate: float, epochs: int | Iterable[int]
+) -> xr.Dataset:
     """``distance(epoch, cue)``: half the squared hidden distance between objects that differ in that cue.
 
     This is the limit of infinite width. It also covers a shared label, if the cues are equally salient.
+
+    Examples
+    --------
+    >>> task, net = dy.tasks.shape_colour(), dy.Network(64, init_variance=0.01)
+    >>> dy.theory.cue_distances(task, net, learning_rate=0.1, epochs=[1000])["distance"].round(2).values.tolist()
+    [[0.9, 0.41]]
     """
     setting, shared = read_setting(task, network)
     grid = epoch_grid(epochs)
@@ -118,6 +142,11 @@ def crossing_time(task: Task, network: Network, *, learning_rate: float = 1.0) -
 
     It is NaN if that never happens, and 0 for equally salient cues, whose bias starts there.
     With the default learning rate it is the flow time.
+
+    Examples
+    --------
+    >>> round(dy.theory.crossing_time(dy.tasks.shape_colour(), dy.Network(64, init_variance=0.01)), 1)
+    3.1
     """
     return float(_separate(task, network).crossing()) / number("learning_rate", learning_rate, above=0)
 
@@ -128,8 +157,8 @@ def phase_diagram(
     values: int = 4,
     shape_reliability: float = 0.9,
     shape_salience: float = 1.0,
-    colour_reliability: Any = None,
-    colour_salience: Any = None,
+    colour_reliability: ArrayLike | None = None,
+    colour_salience: ArrayLike | None = None,
     learning_rate: float = 1.0,
 ) -> xr.Dataset:
     """Which cue wins first and which last, over the reliability and salience of colour.
@@ -141,6 +170,12 @@ def phase_diagram(
     xarray.Dataset
         Over ``colour_salience`` and ``colour_reliability``: the ``initial`` and ``final`` mean bias,
         the ``crossing_epoch`` (NaN if none), and the ``phase`` in words, which goes by the two ends.
+
+    Examples
+    --------
+    >>> diagram = dy.theory.phase_diagram(dy.Network(64), colour_reliability=[0, 1], colour_salience=[0.5, 2])
+    >>> sorted(diagram)
+    ['crossing_epoch', 'final', 'initial', 'phase']
     """
     task = shape_colour(values, (shape_reliability, 0), (shape_salience, 1))
     defaults = np.linspace(0, 1, 81), shape_salience * np.geomspace(1 / 4, 4, 80)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dynamics.core.checks import finite_array, fits_in_memory, number, whole
 from dynamics.core.errors import InputError
@@ -12,7 +13,14 @@ from .implicit import deep_strength, deep_time
 
 
 def mode_curve(
-    t: Any, s: Any, a0: Any, *, d: Any = 1.0, depth: int = 2, weight_decay: float = 0.0, imbalance: Any = 0.0
+    t: ArrayLike,
+    s: ArrayLike,
+    a0: ArrayLike,
+    *,
+    d: ArrayLike = 1.0,
+    depth: int = 2,
+    weight_decay: float = 0.0,
+    imbalance: ArrayLike = 0.0,
 ) -> np.ndarray:
     """The exact strength of an aligned mode under gradient flow. Array arguments broadcast.
 
@@ -30,6 +38,11 @@ def mode_curve(
         γ, for one layer or two balanced ones.
     imbalance
         w2² − w1², for two layers.
+
+    Examples
+    --------
+    >>> dy.theory.mode_curve([0, 3.5, 1e12], s=1, a0=1e-3).round(3).tolist()
+    [0.001, 0.523, 1.0]
     """
     t, s, a0, d, imbalance = _checked(depth, weight_decay, t=t, s=s, a0=a0, d=d, imbalance=imbalance)
     if imbalance.any():
@@ -40,19 +53,24 @@ def mode_curve(
 
 
 def learning_time(
-    s: Any,
-    a0: Any,
-    fraction: Any = 0.5,
+    s: ArrayLike,
+    a0: ArrayLike,
+    fraction: ArrayLike = 0.5,
     *,
-    d: Any = 1.0,
+    d: ArrayLike = 1.0,
     depth: int = 2,
     weight_decay: float = 0.0,
-    imbalance: Any = 0.0,
+    imbalance: ArrayLike = 0.0,
 ) -> np.ndarray:
     """The time at which `mode_curve` first has `fraction` of its final strength.
 
     It is 0 for a mode that starts with that much, and infinite for one that is never learned.
     Divide by the learning rate for epochs.
+
+    Examples
+    --------
+    >>> [dy.theory.learning_time(1, 1e-3, depth=depth).round(2).item() for depth in (1, 2, 3)]
+    [0.69, 3.45, 9.14]
     """
     arrays = _checked(depth, weight_decay, s=s, a0=a0, fraction=fraction, d=d, imbalance=imbalance)
     s, a0, fraction, d, imbalance = np.broadcast_arrays(*arrays)

@@ -6,13 +6,14 @@ from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from dynamics.core.checks import finite_array, number, one_of
 from dynamics.core.errors import InputError
 from dynamics.networks.descent import Descent
-from dynamics.networks.losses import SQUARED
+from dynamics.networks.losses import SQUARED, Loss
 from dynamics.networks.network import Network, check_network
-from dynamics.networks.optimisers import SGD
+from dynamics.networks.optimisers import SGD, Optimiser
 from dynamics.networks.records import Recording, recorded_epochs
 from dynamics.networks.schedule import Schedule
 from dynamics.networks.teachers import Teacher
@@ -35,14 +36,14 @@ def predict(
     seed: int = 0,
     record: str | Iterable[str] | None = None,
     test: Task | Mapping[str, Task | Teacher] | None = None,
-    loss: Any = "squared",
-    optimiser: Any = "sgd",
+    loss: Literal["squared", "cross_entropy"] | Loss = "squared",
+    optimiser: Literal["sgd", "adam"] | Optimiser = "sgd",
     weight_decay: float = 0.0,
     momentum: float = 0.0,
     batch_size: int | None = None,
     shuffle: bool = True,
     method: Literal["auto", "closed_form", "integrated", "small_weights"] = "auto",
-    gates: Any = None,
+    gates: ArrayLike | Sequence[ArrayLike] | Literal["initial"] | None = None,
 ) -> xr.Dataset:
     """Follow gradient flow: the limit of `simulate` as the learning rate shrinks.
 

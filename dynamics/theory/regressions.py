@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from dynamics.core.checks import finite_array, number, whole
 from dynamics.core.errors import InputError
@@ -21,7 +22,7 @@ def regression(
     samples: int | Sequence[int] | Task,
     inputs: int | None = None,
     *,
-    times: Any,
+    times: ArrayLike,
     noise: float = 0.0,
     signal: float = 1.0,
     init_variance: float = 0.0,
@@ -79,8 +80,8 @@ def regression(
         )
         spectra = [_marchenko_pastur(inputs / count) for count in counts]
     rows = [
-        _one_size(*spectrum, inputs / count, times, **settings)
-        for spectrum, count in zip(spectra, counts, strict=True)
+        _one_size(values, shares, inputs / count, times, **settings)
+        for (values, shares), count in zip(spectra, counts, strict=True)
     ]
     variables = {
         name: (("samples", "time")[: 1 + np.ndim(rows[0][name])], [row[name] for row in rows])
@@ -95,7 +96,7 @@ def regression(
         inputs=inputs,
         **settings,
     )
-    return found.squeeze("samples") if exact or np.ndim(samples) == 0 else found
+    return found.squeeze("samples") if exact or np.isscalar(samples) else found
 
 
 def _marchenko_pastur(ratio: float) -> tuple[np.ndarray, np.ndarray]:

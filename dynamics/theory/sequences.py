@@ -1,9 +1,9 @@
 """What a linear network keeps of one task when it learns another (Braun, Dominé, Fitzgerald and Saxe 2022)."""
 
-from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from dynamics.core.checks import finite_array
 from dynamics.core.errors import InputError
@@ -14,7 +14,7 @@ from dynamics.tasks.modes import task_modes
 from dynamics.tasks.task import Task, check_task
 
 from . import generated
-from .flow.frame import task_frame
+from .flow.frame import plain_product, task_frame
 
 
 def forgetting(first: Task, second: Task) -> xr.Dataset:
@@ -59,7 +59,7 @@ def forgetting(first: Task, second: Task) -> xr.Dataset:
     )
 
 
-def reversal(task: Task, network: Network, times: Any) -> xr.Dataset:
+def reversal(task: Task, network: Network, times: ArrayLike) -> xr.Dataset:
     """How a two-layer network that has learned a task relearns it with the sign of every target changed.
 
     The weights first shrink towards the saddle at 0, and only what is unbalanced in them leads on from there. So the
@@ -77,18 +77,11 @@ def reversal(task: Task, network: Network, times: Any) -> xr.Dataset:
     >>> task = dy.Task([[1.0]], [[1.0]])
     >>> nets = [dy.Network(1, init="aligned", imbalance=value) for value in (1e-2, 1e-4)]
     >>> [round(dy.theory.reversal(task, net, [0])["escape_time"].item(), 1) for net in nets]
-    [6.0, 10.6]
+    [5.6, 10.3]
     """
     modes, t = task_modes(task), np.atleast_1d(finite_array("times", times))
-    covered = (
-        check_network(network).init == "aligned"
-        and network.depth == 2
-        and network.linear
-        and not network.bias
-    )
-    if not (
-        covered and network.hidden[0] >= len(modes.s) and task.mask is None and task_frame(task).decoupled
-    ):
+    covered = check_network(network).init == "aligned" and network.depth == 2 and plain_product(task, network)
+    if not (covered and network.hidden[0] >= len(modes.s) and task_frame(task).decoupled):
         raise InputError(
             "This formula needs one linear hidden layer that holds every mode, init='aligned', and inputs whose "
             "correlation is diagonal in the modes. For others, use predict on a Curriculum."

@@ -138,7 +138,7 @@ class Pass:
     def entries(self, build: Callable[..., Any], count: int, **more: Any) -> Map:
         """`formulas.score` or `formulas.pull`, on the outputs."""
         shape, z = self.net.shape, self.activities[-1].top(count)
-        blocks = {
+        blocks: dict[str, Any] = {
             "y": self.targets,
             "mask": self.mask,
             "p": self.p,

@@ -11,6 +11,7 @@ from dynamics.core.progress import progress
 from dynamics.networks.initialisation import initial_weights
 from dynamics.networks.network import Weights
 from dynamics.networks.records import DEFAULT, Recording
+from dynamics.tasks.task import Task
 
 from .choice import choose_paths
 from .frame import task_frame
@@ -52,17 +53,12 @@ def follow(recording: Recording, method: str, gates: Any) -> Followed:
                 marks, goes_on = np.flatnonzero(own_phase == number), number < int(own_phase[-1])
                 epochs = np.append(recording.epochs[marks], [phase.stop] * goes_on) - phase.start
                 times = epochs * descent.time_per_epoch(phase.stimuli)
+                assert isinstance(phase.source, Task)
                 problem = Problem(
                     phase.source, start, times, descent.weight_decay, literal, own, rates, imbalance
-                )  # type: ignore[arg-type]
-                problem = replace(problem, modes_only=names == {"mode_strength"} and not schedule.length)
-                ends = (
-                    Weights(
-                        *([one if one is None else np.zeros(one.shape) for one in parts] for parts in start)
-                    )
-                    if goes_on
-                    else start
                 )
+                problem = replace(problem, modes_only=names == {"mode_strength"} and not schedule.length)
+                ends = start.map(np.zeros_like) if goes_on else start
                 for path in choose_paths(problem, method):
                     found.methods.add(path.method)
                     found.saddle |= path.saddle
@@ -98,7 +94,8 @@ def _store(weights: Weights, into: Weights, runs: np.ndarray) -> None:
     """Keep the weights at one time. Those that come with fewer hidden units leave the others at 0."""
     for part, whole in zip((*weights.matrices, *weights.biases), (*into.matrices, *into.biases), strict=True):
         if part is not None and whole is not None:
-            whole[(runs, *map(slice, part.shape[2:]))] = part[:, 0]
+            corner: Any = (runs, *map(slice, part.shape[2:]))
+            whole[corner] = part[:, 0]
 
 
 def _records(

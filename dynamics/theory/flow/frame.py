@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from dynamics.networks.network import Weights
+from dynamics.networks.network import Network, Weights
 from dynamics.tasks.modes import task_modes
 from dynamics.tasks.task import Task
 
@@ -62,6 +62,11 @@ def task_frame(task: Task) -> Frame:
         s, u = (modes.s, u) if task.mask is None else (modes.s[:0], np.eye(len(u)))
         _KNOWN[task] = Frame(s, v, u, task.inputs @ v, task.targets @ u, task.mask)
     return _KNOWN[task]
+
+
+def plain_product(task: Task, network: Network) -> bool:
+    """Whether the network is a product of matrices that sees every target, as the formulas for modes assume."""
+    return network.linear and not (network.bias or network.late) and task.mask is None
 
 
 def _extended(basis: np.ndarray, rows: np.ndarray) -> np.ndarray:

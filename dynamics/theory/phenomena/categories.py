@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from dynamics.core.checks import finite_array, whole
 from dynamics.core.errors import InputError, listing
@@ -26,6 +27,11 @@ def typicality(task: Task) -> xr.Dataset:
         the typicality-weighted sum of the stimuli's features over P·s. With one-hot inputs these are V and
         U, and a stimulus is typical as far as its features match the prototype. Modes with the same ``tie``
         are equally strong, and any rotation among them would do as well.
+
+    Examples
+    --------
+    >>> dy.theory.typicality(dy.tasks.hierarchy())["typicality"].sel(mode=2).round(2).values.tolist()
+    [0.5, 0.5, -0.5, -0.5]
     """
     modes = task_modes(task)
     typical = task.inputs @ modes.v
@@ -48,6 +54,12 @@ def distinctions(task: Task, examples: int = 4) -> xr.Dataset:
         Text over ``mode``: ``these`` stimuli, which have ``these_features``, against ``those``, which have
         ``those_features``. Each names up to `examples`, most typical first. A mode with an empty side is
         what the stimuli of its other side have in common.
+
+    Examples
+    --------
+    >>> words = dy.theory.distinctions(dy.tasks.hierarchy()).sel(mode=2)
+    >>> words["these"].item(), words["those"].item()
+    ('item1, item2', 'item3, item4')
     """
     graded, examples = typicality(task), whole("examples", examples)
     words = {}
@@ -71,10 +83,23 @@ def _leading(loadings: np.ndarray, names: Sequence[str], examples: int) -> np.nd
     return np.array(texts, dtype=str)
 
 
-def coherence(p: Any, q: Any, *, members: Any, shared: Any, stimuli: Any, features: Any) -> np.ndarray:
+def coherence(
+    p: ArrayLike,
+    q: ArrayLike,
+    *,
+    members: ArrayLike,
+    shared: ArrayLike,
+    stimuli: ArrayLike,
+    features: ArrayLike,
+) -> np.ndarray:
     """The coherence of `members` stimuli that have `shared` features with probability `p`, and others with `q`.
 
     `stimuli` and `features` are the table's size. The category can be learned if its coherence exceeds 1.
+
+    Examples
+    --------
+    >>> dy.theory.coherence(0.3, 0.1, members=40, shared=60, stimuli=200, features=400).round(2).item()
+    3.77
     """
     sizes = {"members": members, "shared": shared, "stimuli": stimuli, "features": features}
     k_in, k_out, n_in, n_out = counts = [finite_array(name, size) for name, size in sizes.items()]
@@ -106,6 +131,12 @@ def category_coherence(
         Over ``category``: the counts ``members`` and ``shared``, the mean entries ``inside`` and
         ``background``, the ``coherence``, and the ``recovery`` that it predicts: the cosine between the
         category's true and learned members, which is 0 up to a coherence of 1.
+
+    Examples
+    --------
+    >>> found = dy.theory.category_coherence(dy.tasks.clusters(), {"first": ["item1", "item2", "item3", "item4"]})
+    >>> found["coherence"].round(1).item()
+    2.5
     """
     table = check_task(task).targets
     groups = _ends(task, whole("modes", modes)) if categories is None else _members(task, categories)

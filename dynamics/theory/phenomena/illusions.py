@@ -5,10 +5,9 @@ import xarray as xr
 
 from dynamics.core.checks import whole
 from dynamics.core.schema import result as new_result
+from dynamics.networks.recorded import recorded
 from dynamics.tasks.modes import in_order, task_modes
 from dynamics.tasks.task import Task
-
-from .recorded import recorded
 
 
 def illusory_correlations(result: xr.Dataset, task: Task, cases: int = 6) -> xr.Dataset:
@@ -29,6 +28,14 @@ def illusory_correlations(result: xr.Dataset, task: Task, cases: int = 6) -> xr.
     xarray.Dataset
         ``excursion(stimulus, feature)``, and over ``case``, largest first: ``case_stimulus``, ``case_feature``,
         ``target``, ``peak``, ``peak_epoch``, the ``output`` at each epoch, and each mode's final ``term``.
+
+    Examples
+    --------
+    >>> task, net = dy.tasks.hierarchy(), dy.Network(init="aligned", init_variance=1e-4)
+    >>> result = dy.predict(task, net, learning_rate=0.05, epochs=800)
+    >>> worst = dy.theory.illusory_correlations(result, task).sel(case=1)
+    >>> worst["target"].item(), worst["peak"].round(2).item()
+    (0.0, 0.43)
     """
     modes = task_modes(task)
     mean = in_order(recorded(result, "output").mean("run", skipna=False), task.stimuli, task.features)

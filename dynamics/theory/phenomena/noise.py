@@ -1,9 +1,11 @@
 """Learning from a noisy teacher, and when to stop (Lampinen and Ganguli 2019)."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from dynamics.core.checks import finite_array, fits_in_memory, number, whole
 from dynamics.core.errors import InputError
@@ -12,14 +14,20 @@ from dynamics.networks.network import Network, check_network
 from dynamics.tasks.modes import task_modes
 from dynamics.tasks.task import Task
 from dynamics.theory import generated
+from dynamics.theory.flow.frame import plain_product
 from dynamics.theory.one_mode import learning_time, mode_curve
 
 
-def signal_in_noise(strength: Any, ratio: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def signal_in_noise(strength: ArrayLike, ratio: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """What noise of variance 1/outputs does to a mode of a large matrix with `ratio` inputs per output.
 
     Returns the observed strength, and the cosines between the true and observed input vectors and
     output vectors. Up to strength⁴ = ratio the mode is lost: the cosines are 0, and the strength is the noise's.
+
+    Examples
+    --------
+    >>> [value.round(2).item() for value in dy.theory.signal_in_noise(2.0, ratio=0.5)]
+    [2.37, 0.93, 0.88]
     """
     theta, c = finite_array("strength", strength), finite_array("ratio", ratio)
     if (theta < 0).any() or (c <= 0).any():
@@ -33,7 +41,7 @@ def generalisation(
     *,
     noise: float,
     learning_rate: float,
-    epochs: Any = None,
+    epochs: int | Iterable[int] | None = None,
     draws: int = 20,
     seed: int = 0,
 ) -> xr.Dataset:
@@ -61,11 +69,17 @@ def generalisation(
         ``test_loss`` and ``train_loss`` over ``learner`` and ``epoch``, and each learner's ``best_epoch``
         and ``best_loss``, whatever epochs are recorded. Where the loss falls to the end, the best epoch
         is one by which it has settled.
+
+    Examples
+    --------
+    >>> curves = dy.theory.generalisation(dy.tasks.hierarchy(4), dy.Network(), noise=0.5, learning_rate=0.1)
+    >>> bool((curves["best_loss"] < curves["test_loss"].isel(epoch=-1)).all())
+    True
     """
     sizes, stimuli = check_network(network).sizes(task), len(task.stimuli)
-    if not (task.one_hot and network.linear and not network.bias and not network.imbalance):
+    if not (task.one_hot and plain_product(task, network) and not network.imbalance):
         raise InputError(
-            "generalisation needs one-hot inputs, and a linear network with no bias or imbalance."
+            "generalisation needs one-hot inputs, no mask, and a linear network with no bias or imbalance."
         )
     noise, rate = number("noise", noise, above=0), number("learning_rate", learning_rate, above=0)
     a0 = number("init_variance", network.init_variance, above=0)

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 from scipy.special import entr
 
-from dynamics.core.errors import InputError
+from dynamics.networks.recorded import held
 
 
 def effective_rank(result: xr.Dataset) -> xr.DataArray:
@@ -21,11 +21,7 @@ def effective_rank(result: xr.Dataset) -> xr.DataArray:
     >>> nets = {"network": [dy.Network((), init_variance=1e-4), dy.Network((12, 12), init_variance=1e-3)]}
     >>> ends = dy.sweep(seen, dy.Network(), nets, using=dy.predict, times=[1e4], record="singular_value")
     >>> dy.theory.effective_rank(ends).round().values.ravel().tolist()
-    [7.0, 1.0]
+    [6.0, 1.0]
     """
-    if not isinstance(result, xr.Dataset) or "singular_value" not in result:
-        raise InputError(
-            "effective_rank needs a result that has singular values. Add 'singular_value' to record."
-        )
-    values = result["singular_value"]
+    values = held(result, "singular_value")
     return xr.apply_ufunc(np.exp, entr(values / values.sum("mode")).sum("mode")).rename("effective_rank")

@@ -1,10 +1,10 @@
 """Where training ends up: how far its kernel has moved, and how large a step is stable there."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from dynamics.core.checks import finite_array, number
 from dynamics.core.errors import InputError
@@ -16,14 +16,19 @@ from dynamics.tasks.modes import task_modes
 from dynamics.tasks.task import Task
 from dynamics.theory.flow.choice import choose_paths
 from dynamics.theory.flow.field import Field
-from dynamics.theory.flow.frame import Reduction, task_frame
+from dynamics.theory.flow.frame import Reduction, plain_product, task_frame
 from dynamics.theory.flow.paths import Problem
 
 END = 1e15  # a flow time by which every run has settled
 
 
 def rich_to_lazy(
-    task: Task, network: Network, *, init_variance: Any = None, imbalance: Any = None, seed: int = 0
+    task: Task,
+    network: Network,
+    *,
+    init_variance: ArrayLike | None = None,
+    imbalance: ArrayLike | None = None,
+    seed: int = 0,
 ) -> xr.Dataset:
     """The passage from rich learning, which reshapes the hidden layer, to lazy learning, which leaves it be.
 
@@ -41,13 +46,19 @@ def rich_to_lazy(
         Over that setting: ``kernel_distance``, one minus the cosine between the first and last neural tangent
         kernels, and ``task_alignment``, the cosine between the last hidden similarity and that of the solution
         with the smallest weights.
+
+    Examples
+    --------
+    >>> passage = dy.theory.rich_to_lazy(dy.tasks.hierarchy(), dy.Network(init="aligned"), imbalance=[-100, 0])
+    >>> passage["kernel_distance"].round(2).values.tolist()
+    [0.0, 0.05]
     """
     check_network(network).sizes(task)
     modes = task_modes(task)
-    if len(network.hidden) != 1 or not network.linear or network.bias or network.weights or not modes.s.size:
+    if len(network.hidden) != 1 or not plain_product(task, network) or network.weights or not modes.s.size:
         raise InputError(
-            "rich_to_lazy needs a task with modes, and a linear network with one hidden layer, no biases and no "
-            "explicit weights."
+            "rich_to_lazy needs a task with modes and no mask, and a linear network with one hidden layer, no "
+            "biases and no explicit weights."
         )
     if init_variance is not None and imbalance is not None:
         raise InputError("Give the values of init_variance or of imbalance, not both.")
@@ -102,14 +113,22 @@ def stable_learning_rate(
         Follow the flow of run 0 to its end and measure the Hessian, which needs a linear network. Otherwise
         use the quick estimate with which `simulate` suggests a rate. It covers the whole way and any
         network, and errs low.
+
+    Examples
+    --------
+    >>> round(dy.theory.stable_learning_rate(dy.tasks.hierarchy(), dy.Network(init="aligned")), 3)
+    1.512
     """
     from scipy.sparse.linalg import LinearOperator, eigsh
 
     start, decay = initial_weights(task, network, 1, seed), number("weight_decay", weight_decay, least=0)
     if not exact:
         curvature = curvature_bound(task, network, start) + decay
-    elif not network.linear:
-        raise InputError("No theory says where a ReLU network ends. exact=False gives an estimate.")
+    elif not network.linear or network.late:
+        raise InputError(
+            "No theory says where a network ends if it is not linear, or has inputs that enter later. "
+            "exact=False gives an estimate."
+        )
     else:
         frame = task_frame(task)
         field = Field(frame, Reduction(frame, _settled(task, start, decay), narrow=True).weights, decay, None)

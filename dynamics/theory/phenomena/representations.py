@@ -6,8 +6,7 @@ import xarray as xr
 from dynamics.core.checks import fits_in_memory, one_of, whole
 from dynamics.core.errors import InputError
 from dynamics.core.schema import result as new_result
-
-from .recorded import recorded
+from dynamics.networks.recorded import recorded
 
 HIDDEN = ("hidden_activity", "hidden_similarity")
 MOST_FOR_STRESS = 400  # stimuli, past which the layout is that of classical scaling
@@ -28,6 +27,12 @@ def differentiation(result: xr.Dataset, run: int = 0) -> xr.Dataset:
     -------
     xarray.Dataset
         ``position(epoch, stimulus, axis)``, and ``stress``: the relative error of the last distances.
+
+    Examples
+    --------
+    >>> result = dy.predict(dy.tasks.hierarchy(), dy.Network(), times=range(40), record="hidden_activity")
+    >>> dy.theory.differentiation(result)["position"].shape
+    (40, 4, 2)
     """
     hidden = recorded(result, *HIDDEN)
     if whole("run", run, least=0) >= hidden.sizes["run"]:
@@ -95,6 +100,13 @@ def inductive_projection(result: xr.Dataset, taught: str | None = None) -> xr.Da
     xarray.Dataset
         ``projection(epoch, taught, stimulus)``, the mean over runs, by the epoch at which the feature is
         taught. It is NaN while the taught stimulus has no hidden activity.
+
+    Examples
+    --------
+    >>> task, net = dy.tasks.hierarchy(), dy.Network(init="aligned", init_variance=1e-4)
+    >>> result = dy.predict(task, net, times=[5, 100], record="hidden_similarity")
+    >>> dy.theory.inductive_projection(result, "item1")["projection"].round(2).values.tolist()
+    [[1.0, 0.94, 0.79, 0.79], [1.0, 0.37, 0.14, 0.14]]
     """
     hidden = recorded(result, *HIDDEN)
     values, names = hidden.to_numpy(), hidden["stimulus"].to_numpy().tolist()

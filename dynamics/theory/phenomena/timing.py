@@ -4,25 +4,30 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from dynamics.core.checks import number
 from dynamics.core.errors import InputError
 from dynamics.core.schema import result as new_result
 from dynamics.networks.network import Network, check_network
+from dynamics.networks.recorded import recorded
 from dynamics.tasks.modes import task_modes
 from dynamics.tasks.task import Task
-from dynamics.theory.flow.frame import task_frame
+from dynamics.theory.flow.frame import plain_product, task_frame
 from dynamics.theory.one_mode import learning_time
-
-from .recorded import recorded
 
 FRACTIONS = np.array([0.1, 0.5, 0.9])
 
 
-def stage_sharpness(s: Any, a0: Any, **mode: Any) -> np.ndarray:
+def stage_sharpness(s: ArrayLike, a0: ArrayLike, **mode: Any) -> np.ndarray:
     """A mode's rise time from 10% to 90% over its half time: small for a sudden stage.
 
     The arguments are those of `learning_time`. It is NaN for a mode that starts past its half or is never learned.
+
+    Examples
+    --------
+    >>> dy.theory.stage_sharpness(1.0, [1e-2, 1e-8]).round(2).tolist()
+    [0.96, 0.24]
     """
     return _sharpness(*(learning_time(s, a0, fraction, **mode) for fraction in FRACTIONS))[()]
 
@@ -40,13 +45,20 @@ def stages(task: Task, network: Network, *, learning_rate: float, weight_decay: 
         Over ``mode``: ``half_epoch``, at which the mode has half of its final strength (infinite if it
         is never learned), ``start_epoch`` at 10%, ``rise_epochs`` from there to 90%, and ``sharpness``,
         the rise over the half time.
+
+    Examples
+    --------
+    >>> task, net = dy.tasks.hierarchy(), dy.Network(init="aligned", init_variance=1e-4)
+    >>> dy.theory.stages(task, net, learning_rate=0.05)["half_epoch"].round().values.tolist()
+    [154.0, 225.0, 368.0, 368.0]
     """
     sizes, modes = check_network(network).sizes(task), task_modes(task)
     rate, decay = (
         number("learning_rate", learning_rate, above=0),
         number("weight_decay", weight_decay, least=0),
     )
-    depth, random = len(sizes) - 1, network.init in ("gaussian", "orthogonal")
+    one_scale = network.gain is None and not isinstance(network.init_variance, tuple)
+    depth, random = len(sizes) - 1, network.init in ("gaussian", "orthogonal") and one_scale
     a0, imbalance = network.init_variance, network.imbalance
     if random:
         # A mode's two random vectors are nearly orthogonal, like an unbalanced pair at strength 0.
@@ -54,10 +66,11 @@ def stages(task: Task, network: Network, *, learning_rate: float, weight_decay: 
     covered = (network.init == "aligned" or (random and depth <= 2)) and not (
         decay and (imbalance or depth > 2)
     )
-    if not (covered and network.linear and not network.bias and task_frame(task).decoupled):
+    if not (covered and plain_product(task, network) and task_frame(task).decoupled):
         raise InputError(
-            "The formulas for stages need decoupled modes and a linear network without biases, whose weights are "
-            "aligned, or Gaussian with at most one hidden layer. Use measured_stages on a result."
+            "The formulas for stages need decoupled modes, no mask, and a linear network without biases, whose "
+            "weights are aligned, or Gaussian of one scale with at most one hidden layer. "
+            "Use measured_stages on a result."
         )
     options: dict[str, Any] = {"d": modes.d, "depth": depth, "weight_decay": decay, "imbalance": imbalance}
     epochs = learning_time(modes.s, a0, FRACTIONS[:, None], **options) / rate
@@ -73,6 +86,13 @@ def measured_stages(result: xr.Dataset, task: Task) -> xr.Dataset:
 
     Each is the median over runs of the first time at which the mode has that share of the strength that
     the task gives it, interpolated between records. It is infinite if that has not happened by the last.
+
+    Examples
+    --------
+    >>> task, net = dy.tasks.hierarchy(), dy.Network(init="aligned", init_variance=1e-4)
+    >>> result = dy.simulate(task, net, learning_rate=0.05, epochs=800)
+    >>> dy.theory.measured_stages(result, task)["half_epoch"].round().values.tolist()
+    [156.0, 227.0, 370.0, 370.0]
     """
     strength, modes = recorded(result, "mode_strength"), task_modes(task)
     if strength.sizes["mode"] != len(modes.s):

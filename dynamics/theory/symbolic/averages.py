@@ -1,9 +1,11 @@
 """Averages over Gaussian inputs, teachers and noise: those of online learning, and of linear regression."""
 
 from functools import cache
+from typing import Literal
 
 import sympy as sp
 
+from dynamics.core.checks import one_of
 from dynamics.networks.activations import Activation
 from dynamics.networks.expressions import expression, symbol
 from dynamics.networks.teachers import PRODUCTS
@@ -14,14 +16,14 @@ def _covariance(size: int) -> sp.Matrix:
 
 
 @cache
-def gaussian_averages(activation: str = "erf") -> dict[str, sp.Expr]:
+def gaussian_averages(activation: Literal["erf", "linear"] = "erf") -> dict[str, sp.Expr]:
     """The averages in the equations of online learning, over centred Gaussians h1 to h4 with covariances C11 to C44.
 
     All follow from the first by Gaussian integration by parts. Saad and Solla call them I2, J2, I3 and I4.
 
     Parameters
     ----------
-    activation : {"erf", "linear"}
+    activation
         g.
 
     Returns
@@ -35,6 +37,7 @@ def gaussian_averages(activation: str = "erf") -> dict[str, sp.Expr]:
     >>> dy.theory.gaussian_averages("linear")
     {'product': C12, 'slopes': 1, 'drift': C23, 'spread': C34}
     """
+    one_of("activation", activation, ("erf", "linear"))
     c, names = _covariance(4), [symbol(name) for name in ("first", "second", "cross")]
     formula = expression(PRODUCTS[activation], "first", "second", "cross")
 

@@ -26,6 +26,11 @@ def mode_loss(depth: int = 2, weight_decay: bool = False) -> sp.Expr:
         Number of weight matrices.
     weight_decay : bool
         Add ``gamma / 2`` times the squared weights.
+
+    Examples
+    --------
+    >>> dy.theory.mode_loss(depth=2)
+    (-d*w1(t)*w2(t) + s)**2/(2*d)
     """
     weights = _weights(depth)
     penalty = gamma * sum(w**2 for w in weights) / 2 if weight_decay else 0
@@ -33,14 +38,26 @@ def mode_loss(depth: int = 2, weight_decay: bool = False) -> sp.Expr:
 
 
 def mode_equations(depth: int = 2, weight_decay: bool = False) -> list[sp.Eq]:
-    """Gradient flow on `mode_loss`: one differential equation per layer, first layer first."""
+    """Gradient flow on `mode_loss`: one differential equation per layer, first layer first.
+
+    Examples
+    --------
+    >>> dy.theory.mode_equations(depth=2)[0]
+    Eq(Derivative(w1(t), t), (-d*w1(t)*w2(t) + s)*w2(t))
+    """
     loss = mode_loss(depth, weight_decay)
     return [sp.Eq(w.diff(t), -loss.diff(w)) for w in _weights(depth)]
 
 
 @cache
 def shallow(weight_decay: bool = False) -> Solution:
-    """A mode of a network with no hidden layer: an exponential approach to ``s / d``."""
+    """A mode of a network with no hidden layer: an exponential approach to ``s / d``.
+
+    Examples
+    --------
+    >>> dy.theory.shallow().equation
+    Eq(Derivative(a(t), t), -d*a(t) + s)
+    """
     equation = _balanced_equation(1, weight_decay)
     curve = sp.dsolve(equation, ics={a(0): a0}, hint="1st_linear").rhs
     curve = sp.collect(sp.expand(curve), sp.exp(-d * t), sp.factor)
@@ -49,7 +66,13 @@ def shallow(weight_decay: bool = False) -> Solution:
 
 @cache
 def balanced(weight_decay: bool = False) -> Solution:
-    """A mode of a two-layer network whose layers are equally strong: a sigmoid."""
+    """A mode of a two-layer network whose layers are equally strong: a sigmoid.
+
+    Examples
+    --------
+    >>> dy.theory.balanced().equation
+    Eq(Derivative(a(t), t), 2*(-d*a(t) + s)*a(t))
+    """
     equation = _balanced_equation(2, weight_decay)
     curve = _solve_riccati(equation, a0, fixed_point=sp.S.Zero)
     assumptions: tuple[str, ...] = (*ALIGNED, "both layers are equally strong, and a0 > 0")
@@ -64,6 +87,11 @@ def unbalanced() -> Solution:
 
     In ``z = (w1 + w2)**2 / 4`` the flow is a Riccati equation, since
     ``q = (w2**2 - w1**2)**2 / 16`` is conserved. The strength is ``a = z - q / z``.
+
+    Examples
+    --------
+    >>> dy.theory.unbalanced().equation
+    Eq(Derivative(z(t), t), 2*(d*q - d*z(t)**2 + s*z(t)))
     """
     first, second = mode_equations(2)
     w1, w2 = _weights(2)
@@ -99,6 +127,11 @@ def deep(depth: int | None = None) -> Solution:
         Number of weight matrices, at least 2. Left out, it is the symbol ``D``. The solution is
         elementary at depths 2, 3, 4 and 6, and otherwise an integral that sympy can evaluate
         numerically and differentiate.
+
+    Examples
+    --------
+    >>> dy.theory.deep(3).equation
+    Eq(Derivative(a(t), t), (-3*d*a(t) + 3*s)*a(t)**(4/3))
     """
     layers = D if depth is None else whole("depth", depth, least=2)
     equation = _balanced_equation(layers, weight_decay=False)
@@ -124,7 +157,14 @@ def deep(depth: int | None = None) -> Solution:
 
 @cache
 def descent_map() -> tuple[sp.Eq, sp.Rel]:
-    """One step of gradient descent on a balanced two-layer mode, and the rates at which it settles."""
+    """One step of gradient descent on a balanced two-layer mode, and the rates at which it settles.
+
+    Examples
+    --------
+    >>> step, stable = dy.theory.descent_map()
+    >>> stable
+    eta < 1/s
+    """
     before, after = sp.symbols("a_n a_{n+1}", positive=True)
     balance = dict.fromkeys(_weights(2), sp.sqrt(before))
     stepped = [(equation.lhs.expr + eta * equation.rhs).subs(balance) for equation in mode_equations(2)]

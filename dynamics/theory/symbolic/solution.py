@@ -24,6 +24,11 @@ class Solution:
         When the solution is exact.
     where : tuple of sympy.Eq
         Abbreviations and companion results that the other fields use.
+
+    Examples
+    --------
+    >>> dy.theory.shallow().subs(d=1, a0=0).solution
+    Eq(a(t), s - s*exp(-t))
     """
 
     equation: sp.Eq

@@ -16,6 +16,11 @@ def hierarchy_levels(depth: int = 2, branching: Any = 2) -> list[tuple[sp.Expr, 
 
     `branching` is a number or a sympy symbol, or one for each split. Divide a strength by the number
     of stimuli for s.
+
+    Examples
+    --------
+    >>> dy.theory.hierarchy_levels(depth=2, branching=3)
+    [(sqrt(13), 1), (2, 2), (1, 6)]
     """
     depth = whole("depth", depth)
     given = list(branching) if isinstance(branching, Sequence) else [branching] * depth
@@ -31,7 +36,13 @@ def hierarchy_levels(depth: int = 2, branching: Any = 2) -> list[tuple[sp.Expr, 
 
 
 def hierarchy_spectrum(depth: int = 2, branching: Any = 2) -> list[sp.Expr]:
-    """Every mode's final strength, descending: √7, √3, 1, 1 for the smallest hierarchy."""
+    """Every mode's final strength, descending: √7, √3, 1, 1 for the smallest hierarchy.
+
+    Examples
+    --------
+    >>> dy.theory.hierarchy_spectrum(depth=2)
+    [sqrt(7), sqrt(3), 1, 1]
+    """
     levels = hierarchy_levels(depth, branching)
     total = sp.Add(*(count for _, count in levels))
     if not total.is_Integer or total > MOST_LISTED:
