@@ -14,7 +14,7 @@ SUBJECT = re.compile(r"<!-- public names from: (.*?) -->")
 
 def public_names() -> dict[str, str]:
     """Each public object's own path, and the shortest name that a user has for it."""
-    names: dict[str, str] = {}
+    names = {"dynamics.networks.teachers.teacher": "dy.tasks.teacher"}  # which no stub can import
     for stub in sorted((DOCS.parent / "dynamics").rglob("__init__.pyi"), key=lambda path: len(path.parts)):
         package = ".".join(stub.parent.relative_to(DOCS.parent).parts)
         for name, path in _exports(stub, package):

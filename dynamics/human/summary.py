@@ -21,8 +21,8 @@ def summary(trials: pd.DataFrame, roles: Roles, account: Account) -> str:
         role: listing(map(repr, names), 4) for role, names in roles.items()
     }
     parts = [
-        f"Read {len(trials):,} trials of {people:,} participants"
-        + (f" in {len(blocks):,} blocks." if len(blocks) else "."),
+        f"Read {len(trials):,} trials of {people:,} participant{'s' * (people != 1)}"
+        + (f" in {len(blocks):,} block{'s' * (len(blocks) != 1)}." if len(blocks) else "."),
         left_out_text(account),
         f"Columns: {'; '.join(f'{role} from {names}' for role, names in columns.items())}.",
         f"Order of blocks: {listing(blocks, 12)}." if len(blocks) else "No column gives blocks.",

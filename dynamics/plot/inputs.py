@@ -64,6 +64,8 @@ def time_per_epoch(values: xr.DataArray, result: xr.Dataset | xr.DataArray) -> f
     swept = {name: coord.item() for name, coord in values.coords.items() if not coord.ndim}
     settings, stimuli = {**result.attrs, **swept}, result.sizes.get("stimulus")
     rate, batch = settings.get("learning_rate"), settings.get("batch_size")
+    if settings.get("optimiser") == "adam":
+        raise InputError("Adam follows no gradient flow, so this result has no flow time. Draw it by epoch.")
     uneven = not stimuli or "phase" in values.coords or "task" in swept
     if "epoch" not in values.coords or rate is None or (batch and uneven):
         raise InputError(

@@ -87,8 +87,8 @@ def test_the_unbalanced_siefert_data_say_how_to_proceed(data):
         dy.anova(accuracy)
 
 
-def test_constant_scores_give_no_test():
-    sentence = dy.anova(xr.ones_like(scores(0, 5, 3))).attrs["apa"]
+def test_constant_scores_give_no_test(inputs):
+    sentence = dy.anova(dy.accuracy(dy.read_trials(inputs / "trials/nothing-varies.csv"))).attrs["apa"]
     assert "not testable" in sentence and "significant" not in sentence
 
 

@@ -75,6 +75,8 @@ def test_flow_time_is_that_which_a_simulation_records(options):
     timed = dy.sweep(TREE, dy.Network(), over, record=["loss", "time"], **job)
     for result in (timed, dy.sweep(TREE, dy.Network(), over, **job)):
         assert_allclose([line.get_xdata() for line in dy.plot.loss(result, x="time").lines], timed["time"])
+    with pytest.raises(dy.InputError, match="Adam follows no gradient flow"):
+        dy.plot.loss(dy.simulate(TREE, dy.Network(), optimiser="adam", **JOB), x="time")
     with pytest.raises(dy.InputError, match="flow time of this result is not known"):
         dy.plot.loss(xr.DataArray([1.0, 2.0], {"epoch": [0, 1]}), x="time")
 
