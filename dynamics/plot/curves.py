@@ -17,7 +17,7 @@ from dynamics.tasks.task import Task
 from . import style as look
 from .families import Curve, curves_of, result_names, with_ties_joined
 from .formulas import formula_result, is_formula
-from .inputs import Clock, recorded, words
+from .inputs import REPEATS, Clock, recorded, words
 
 if TYPE_CHECKING:
     import sympy
@@ -111,7 +111,7 @@ def learning_curves(
     if not curves:
         modeless = "The task has no modes, since its targets are uncorrelated with its inputs, as in XOR. "
         raise InputError(
-            f"{modeless}Draw its loss." if dims.keys() & {"mode"} else f"{variable} has no values."
+            f"{modeless}Draw its loss." if first.sizes.get("mode") == 0 else f"{variable} has no values."
         )
     curves = with_ties_joined(curves)
     ax = look.axes(ax, (7.0, 4.2) if "mode" in curves[0].names else (6.0, 4.0))
@@ -205,6 +205,7 @@ def _draw(
     style, learners = look.styled(style), list(dict.fromkeys(curve.learner for curve in curves))
     order = dict.fromkeys([*by, "mode", "test_set", *(dim for curve in curves for dim in curve.names)])
     varying = [dim for dim in order if len({curve.names.get(dim) for curve in curves} - {None}) > 1]
+    varying.sort(key=lambda dim: dim in REPEATS)  # runs take the colours only if nothing else does
     if "learner" in by or (not varying and len(set(learners) - {"theory"}) > 1):
         curves = [
             curve._replace(names=curve.names | {"learner": look.literal(curve.learner)}) for curve in curves
@@ -215,7 +216,16 @@ def _draw(
     given = style.pop("color", None)
     hue = varying.pop(0) if varying and not is_color_like(given) else ""
     colours = _colours(ax, curves, hue, given, fade)
+    varying = [dim for dim in varying if dim not in REPEATS]
     rests = [", ".join(curve.names[dim] for dim in varying if dim in curve.names) for curve in curves]
+    if len(set(rests)) > len(look.LINES):
+        if hue:
+            raise InputError(
+                f"With {hue} as the colours, {listing(varying)} would need {len(set(rests))} line styles, and only "
+                f"{len(look.LINES)} can be told apart. Choose fewer with .sel(), or give the colours to another "
+                "dimension with by=."
+            )
+        rests = [""] * len(curves)
     kinds = list(dict.fromkeys((curve.learner, rest) for curve, rest in zip(curves, rests, strict=True)))
     marks = {kind: look.styled(style, **mark) for kind, mark in zip(kinds, _marks(kinds), strict=True)}
     members = [name for name, shade in colours.items() if not _is_faint(shade)]

@@ -16,6 +16,7 @@ Result = xr.Dataset | xr.DataArray
 
 # Attributes that say how a result was found, and not of what.
 INCIDENTAL = ("learner", "method", "saddle", "dtype", "shuffle", "dynamics_version", "format_version")
+DIVERGED = 1e150  # past which a value's square overflows
 
 
 class Curve(NamedTuple):
@@ -42,6 +43,7 @@ def curves_of(result: Result, variable: str, by: Sequence[str], x: Clock, test: 
         for place in itertools.product(*(range(values.sizes[dim]) for dim in dims)):
             # Learners that share a Dataset need not share their runs or their epochs.
             part = values.isel(dict(zip(dims, place, strict=True))).transpose(time, ...)
+            part = part.where(abs(part) < DIVERGED)
             part = part[~np.isnan(part.values).reshape(len(part), -1).all(axis=1)]
             if not part.size:
                 continue

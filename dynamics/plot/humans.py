@@ -93,6 +93,7 @@ def _groups(values: xr.DataArray | xr.Dataset) -> dict[str, xr.Dataset]:
         }
     whole = values if isinstance(values, xr.Dataset) else group_accuracy(values)
     only(variables(whole, "group_accuracy", "mean", "sem")[0], "block", "level", "group")
+    whole = whole.expand_dims([dim for dim in ("block", "level") if dim not in whole.dims])
     if "group" not in whole["mean"].dims:
         return {"": whole}
     return {str(name): whole.isel(group=index) for index, name in enumerate(whole["group"].values)}

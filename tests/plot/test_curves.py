@@ -65,6 +65,10 @@ def test_any_dimension_is_a_family_by_colour_and_a_second_by_line_style():
     one = swept.isel(init_variance=0, activation=0)
     assert_allclose([line.get_ydata() for line in dy.plot.loss(one, by="run").lines], one.loss)
     assert entries(dy.plot.modes(swept.isel(init_variance=0), which=[2])) == ["linear", "relu"]
+    each = dy.plot.modes(one, by="run")
+    assert (len(each.lines), entries(each)) == (9, ["mode 1", "mode 2", "modes 3–4"])
+    with pytest.raises(dy.InputError, match="7 line styles"):
+        dy.plot.modes(dy.sweep(TREE, dy.Network(), {"seed": range(7)}, learning_rate=0.1, epochs=2))
     with pytest.raises(dy.InputError, match="by names depth"):
         dy.plot.loss(swept, by="depth")
 
