@@ -35,13 +35,19 @@ def network(net: dy.Network, time_per_block: float, rate: float = 0.02) -> Gener
     def outputs(times: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         marks, places = np.unique(np.round(times * time_per_block / rate).astype(int), return_inverse=True)
         seed = int(rng.integers(2**31))
-        runs = dy.simulate(TASK, net, learning_rate=rate, epochs=marks, runs=len(times), seed=seed, record="output")
+        runs = dy.simulate(
+            TASK, net, learning_rate=rate, epochs=marks, runs=len(times), seed=seed, record="output"
+        )
         return runs["output"].values[np.arange(len(times))[:, None], places.reshape(times.shape)]
 
     return outputs
 
 
-def curve(shape: Callable[[np.ndarray], np.ndarray], rates: tuple[float, ...], ceilings: tuple[float, ...] = (1, 1, 1)) -> Generator:
+def curve(
+    shape: Callable[[np.ndarray], np.ndarray],
+    rates: tuple[float, ...],
+    ceilings: tuple[float, ...] = (1, 1, 1),
+) -> Generator:
     """Knowledge of each level is ceiling × shape(rate × time / 2.5)."""
     rate, ceiling = np.array(rates)[LEVEL] / 2.5, np.array(ceilings)[LEVEL]
     return lambda times, rng: shape(times[..., None, None] * rate) * ceiling * TASK.targets
@@ -83,7 +89,9 @@ GRADUAL: dict[str, Generator] = {
     "delta rule with a context cue": delta_rule(np.hstack([np.eye(4), np.full((4, 1), 0.5)]), 1.2),
     "linear network from large weights": network(dy.Network(init_variance=2.0), 0.3, 0.005),
     # None of these is among the rivals.
-    "two time constants, by level": curve(lambda x: (exponential(3 * x) + exponential(x / 3)) / 2, (2, 1, 0.5)),
+    "two time constants, by level": curve(
+        lambda x: (exponential(3 * x) + exponential(x / 3)) / 2, (2, 1, 0.5)
+    ),
     "square root of time, by level": curve(lambda x: np.sqrt(x / 3), (3, 1, 0.4)),
     "Hebbian growth without limit": curve(lambda x: x / 2, (4, 2, 1)),
     "exponential, a rate per person and level": own_rates,

@@ -160,5 +160,11 @@ def _only_repeats_the_task(trials: pd.DataFrame | None, task: Task, learners: It
         or _needs_trials(trials.drop(columns="feedback"), task, learners)
     ):
         return False
-    seen = sequences(trials, task)
-    return seen.task is task and not np.isnan(seen.lessons.dense).any()
+    return teaches_the_task(trials, task) and not np.isnan(sequences(trials, task).lessons.dense).any()
+
+
+def teaches_the_task(trials: pd.DataFrame, task: Task) -> bool:
+    """Whether every trial asks about all of the task's features, and any feedback is its target."""
+    if {"cue", "angle", "rating"} & set(trials):
+        return False
+    return not {"feedback", "target"} & set(trials) or sequences(trials, task).task is task

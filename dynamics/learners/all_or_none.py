@@ -102,7 +102,8 @@ def _remember(starts: Any, stimulus: Any, lessons: Any, memory: Any, known: Any)
         for trial in range(starts[person], starts[person + 1]):
             for feature in range(known.shape[1]):
                 known[trial, feature] = memory[stimulus[trial], feature]
-                if not np.isnan(target := lessons.rows[lessons.index[trial], feature]):
+                target = lessons.rows[lessons.index[trial], feature]
+                if not np.isnan(target):
                     memory[stimulus[trial], feature] = target
 
 

@@ -141,7 +141,13 @@ def _outputs(task: Task, values: Values, clock: np.ndarray, stimuli: np.ndarray)
     outputs = np.empty((*clock.shape[:3], len(stimuli), len(task.features), WIDTH))
     form = values["shape"], values["generalisation"], values["start"]
     _curve(
-        np.ascontiguousarray(clock), eigenvalues, parts[:, stimuli].copy(), levels.index, *_by_level(levels, values), *form, outputs
+        np.ascontiguousarray(clock),
+        eigenvalues,
+        parts[:, stimuli].copy(),
+        levels.index,
+        *_by_level(levels, values),
+        *form,
+        outputs,
     )
     return outputs.reshape(len(clock), -1, len(task.features), WIDTH)
 
@@ -223,7 +229,8 @@ def _run(
             for feature in range(len(level)):
                 now = (1 - given) * known[shown, feature] + given * truth.rows[truth.index[trial], feature]
                 outputs[group, trial, feature] = ceilings[level[feature], group, person] * now
-                if not np.isnan(target := lessons.rows[lessons.index[trial], feature]):
+                target = lessons.rows[lessons.index[trial], feature]
+                if not np.isnan(target):
                     rate = rates[level[feature], group, person]
                     slowing = larger(1 + shape[group, person] * rate * lessons_had[shown, feature], 1e-9)
                     step = smaller(rate / slowing, 1.0) * (target - known[shown, feature])

@@ -88,3 +88,8 @@ def named_learners(learners: Any, network: Network | None, by_block: bool) -> di
             f"learners must hold at least two learners, Networks or names ({listing(NAMES, 20)})."
         )
     return {str(name): rival(one) for name, one in learners.items()}
+
+
+def with_parameters(learner: Learner, given: Mapping[str, Any]) -> Learner:
+    """The same learner, with these parameters fixed or given other ranges."""
+    return type(learner)(**learner.options, name=learner.name, **learner.given | dict(given))

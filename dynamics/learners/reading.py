@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dynamics.core.errors import InputError, listing
-from dynamics.files.labels import each_distinct, natural_key
+from dynamics.files.labels import each_distinct, natural_key, without_point
 from dynamics.human.scores import level_order, positions
 from dynamics.human.trials import SHOWN, as_trials, place_of, time_order
 from dynamics.tasks.task import Task, check_task
@@ -82,7 +82,9 @@ def _shown(trials: pd.DataFrame) -> pd.DataFrame:
         for role in {"target", *_KINDS} & set(shown):
             shown[role] = shown[role].where(~missed)
         shown.loc[missed, "position"] = MISSED
-    return shown if "cue" in shown else shown.assign(cue="")
+    return shown.assign(
+        cue=each_distinct(shown["cue"], lambda cue: without_point(str(cue))) if "cue" in shown else ""
+    )
 
 
 def _says_what_was_right(trials: pd.DataFrame, task: Task | None) -> bool:

@@ -152,7 +152,7 @@ def _accuracy(
             )
     ax.set_ylabel("accuracy (mean ± SEM)")
     if varies:
-        _show_counts(ax, across, sum(counts.values()))
+        show_counts(ax, across, sum(counts.values()))
     legend(
         ax, [*list(keys.values())[: len(PALETTE)], *group_keys, *_chance(ax, list(groups.values()), shades)]
     )
@@ -173,7 +173,7 @@ def _chance(ax: Axes, groups: list[xr.Dataset], shades: list[Any]) -> list[Line2
     return [Line2D([], [], color=GREY, label="chance", **dashed)]
 
 
-def _show_counts(ax: Axes, across: np.ndarray, counts: Any) -> None:
+def show_counts(ax: Axes, across: np.ndarray, counts: Any) -> None:
     """Write how many participants have data along the top, for the first and last block and some between."""
     shown = np.arange(len(across))[:: -(-len(across) // int(2.5 * inches(ax)[0]))]
     shown[-1] = len(across) - 1

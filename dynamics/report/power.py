@@ -12,13 +12,13 @@ def power_report(result: xr.Dataset) -> Report:
     """Describe a result of `power`."""
     report = Report(f"Power analysis: {result.attrs['task']}")
     report.say(f"Each size rests on {result.attrs['cohorts']:,} experiments with simulated participants.")
-    report.say(result.attrs["verdict"])
+    report.finding(result.attrs["verdict"], "power")
     report.section(
         "Telling the learners apart",
         "Power is the share of simulated experiments in which the learner that made the data predicts held-out "
         "participants better than the other, beyond a tie. Wrong is the share in which the other does.",
         {"power": plot.power(result)},
-        {"power": tidy(result[["power", "power_sem", "wrong"]])},
+        {"power": tidy(result[["power", "power_sem", "power_low", "power_high", "wrong"]])},
     )
     report.section(
         "An ANOVA with one group of each",
