@@ -17,15 +17,16 @@ theme:
 extra_css: [site.css]
 
 plugins:
-  - search
+  - search: { separator: '[\s\-.,()=]+' }
   - mkdocstrings:
       handlers:
         python:
           paths: [.]
           options:
+            extensions: [docs/shared_descriptions.py]
             docstring_style: numpy
             docstring_section_style: list
-            # Types are in the signatures, and one description can cover several parameters.
+            # Types are in the signatures, and not in the docstrings.
             docstring_options: { warnings: false }
             show_root_heading: true
             show_source: false

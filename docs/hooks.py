@@ -52,13 +52,17 @@ def names_by_subject() -> dict[str, dict[str, str]]:
     return found
 
 
+def _entry(path: str, name: str) -> str:
+    entry = f"::: {path}\n    options: {{heading: {name}, toc_label: {name}}}\n"
+    file = f"{path.replace('.', '/')}.py"  # a module of constants is best shown as it is written
+    return entry + (f'\n```python\n--8<-- "{file}:3"\n```\n' if (DOCS.parent / file).is_file() else "")
+
+
 def on_page_markdown(markdown: str, page, **_) -> str:
     def entries(match: re.Match[str]) -> str:
         found = names_by_subject()
         return "\n".join(
-            f"::: {path}\n    options: {{heading: {name}, toc_label: {name}}}\n"
-            for module in match[1].split()
-            for path, name in found[module].items()
+            _entry(path, name) for module in match[1].split() for path, name in found[module].items()
         )
 
     def within_site(link: re.Match[str]) -> str:

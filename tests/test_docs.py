@@ -122,6 +122,7 @@ def test_the_site_builds_with_its_search_index_api_and_formulas(tmp_path):
     done = subprocess.run(build, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "dy.read_trials" in (tmp_path / "search/search_index.json").read_text(encoding="utf-8")
+    assert "<code>task, network</code>" in (tmp_path / "api/figures.html").read_text(encoding="utf-8")
     assert "<mfrac>" in (tmp_path / "theory.html").read_text(encoding="utf-8")
     for page in tmp_path.rglob("*.html"):
         assert not re.findall(r"<m[ion]\b[^>]*>\\[a-zA-Z]+", page.read_text(encoding="utf-8")), page.name
