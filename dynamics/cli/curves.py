@@ -14,7 +14,7 @@ from .options import Out, Overwrite, Seed
 from .tables import TableFlags
 
 FILES = named(
-    "modes loss test_loss task_svd outputs stages typicality coherence differentiation hidden_similarity "
+    "modes loss accuracy task_svd outputs stages typicality coherence differentiation hidden_similarity "
     "inductive_projection illusory_correlations generalisation rich_to_lazy",
     "mode_strength loss test_loss accuracy test_accuracy feature_loading input_loading distinctions coherence "
     "illusory_correlations",

@@ -11,6 +11,7 @@ from dynamics import plot
 from .page import Report
 from .phenomena import add_phenomena
 
+UNLEARNED = 0.05  # the share of the first loss, above which the last one is worth a remark
 TOGETHER = 1.1  # half times within this ratio count as one time
 
 
@@ -19,7 +20,7 @@ def curves_report(result: xr.Dataset) -> Report:
     report = Report(f"Learning curves: {result.attrs['task']}")
     report.finding(f"{_arrivals(result)}{_coverage(result)}", "modes")
     if "test_loss" in result:
-        report.finding(_tests(result), "test_loss")
+        report.finding(_tests(result), "loss")
     _add_notes(report, result)
     _add_curves(report, result)
     add_phenomena(report, result)
@@ -35,29 +36,38 @@ def over_runs(values: xr.DataArray) -> pd.DataFrame:
 
 def _arrivals(result: xr.Dataset) -> str:
     half, share = result["stages_half_epoch"].values, result["stages_in_order"].item()
-    learned, last = half[np.isfinite(half)], json.loads(result.attrs["phase_epochs"])[0]
+    learned, last = half[np.isfinite(half) & (half > 0)], json.loads(result.attrs["phase_epochs"])[0]
+    early = int((half == 0).sum())
+    given = f"The untrained outputs already hold half of {_count(early, 'mode')}. " * bool(early)
     if not learned.size:
-        return f"No mode is half learned by epoch {last:,}."
-    subject = (
-        f"All {len(half)} modes are" if len(half) > 2 else ("The mode is", "Both modes are")[len(half) - 1]
+        return f"{given}No {'other ' * bool(early)}mode is half learned by epoch {last:,}."
+    total, kind = (
+        len(half) - early,
+        "other " * bool(early) + "leading " * (len(half) < result.attrs["task_modes"]),
     )
-    if len(half) < result.attrs["task_modes"]:
-        subject = f"The {len(half)} leading modes are"
-    if len(learned) < len(half):
+    subject = (
+        f"All {total} {kind}modes are"
+        if total > 2
+        else (f"The {kind}mode is", f"Both {kind}modes are")[total - 1]
+    )
+    if len(learned) < total:
         subject = (
-            f"By epoch {last:,}, {len(learned)} of {len(half)} modes {'is' if len(learned) == 1 else 'are'}"
+            f"By epoch {last:,}, {len(learned)} of {total} {kind}modes {'is' if len(learned) == 1 else 'are'}"
         )
     if learned.max() <= TOGETHER * learned.min():
-        return f"{subject} half learned{' together' * (len(learned) > 1)}, at about epoch {np.median(learned):,.0f}."
+        together = " together" * (len(learned) > 1)
+        return f"{given}{subject} half learned{together}, at about epoch {np.median(learned):,.0f}."
     order = ", strongest first" if share == 1 else ""
     pairs = (
         f" The stronger of two modes comes first in {np.floor(100 * share):.0f}% of pairs."
         if share < 1
         else ""
     )
-    return (
-        f"{subject} half learned between epochs {learned.min():,.0f} and {learned.max():,.0f}{order}.{pairs}"
-    )
+    return f"{given}{subject} half learned between epochs {learned.min():,.0f} and {learned.max():,.0f}{order}.{pairs}"
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _coverage(result: xr.Dataset) -> str:
@@ -68,6 +78,14 @@ def _coverage(result: xr.Dataset) -> str:
             f"modes, in a network of {width} hidden units. To follow them all, which is much slower, give "
             f"--hidden {count}."
         )
+    loss = (
+        result["loss"]
+        .sel(learner="simulation", epoch=[0, json.loads(result.attrs["phase_epochs"])[0]])
+        .mean("run")
+    )
+    if loss[1] > UNLEARNED * loss[0]:
+        left = float(loss[1] / loss[0])
+        text += f" The loss ends at {left:.0%} of where it began, so part of the table is not learned."
     if result.attrs.get("settled") is False:
         text += (
             " Learning had not settled by the end. Give --epochs or a larger --init-variance to see the rest."
@@ -94,7 +112,7 @@ def _tests(result: xr.Dataset) -> str:
                 f"{curve.sel(epoch=ends[place]).item():.3g} when its phase ends{after}."
             )
     unseen = {kind: result.attrs.get(f"untrained_{kind}s", 0) for kind in ("input", "feature")}
-    if counts := [f"{count:,} {kind}{'s' * (count > 1)}" for kind, count in unseen.items() if count]:
+    if counts := [_count(count, kind) for kind, count in unseen.items() if count]:
         lines.append(
             f"The held-out data have {' and '.join(counts)} that training never uses, so nothing can be learned "
             "about those. To hold out cells of the same stimuli, leave them empty and give --fill mask."
@@ -117,7 +135,7 @@ def _add_notes(report: Report, result: xr.Dataset) -> None:
     masked = f" The modes take its {attrs['task_masked']:,} masked cells as 0, and training leaves them out."
     report.say(
         f"{attrs['task']}: {attrs['task_stimuli']:,} stimuli, {result.sizes['feature']:,} features, "
-        f"{attrs['task_modes']:,} modes.{masked * bool(attrs['task_masked'])}"
+        f"{_count(attrs['task_modes'], 'mode')}.{masked * bool(attrs['task_masked'])}"
     )
     output = f" with a {attrs['output_function']} output" * (attrs["output_function"] != "linear")
     unusual = [
@@ -126,7 +144,7 @@ def _add_notes(report: Report, result: xr.Dataset) -> None:
         if attrs[name] not in ("sgd", "squared")
     ]
     report.say(
-        f"{runs:,} run{'s' * (runs > 1)} of a {'-'.join(map(str, json.loads(attrs['sizes'])))} {words('activation')} "
+        f"{_count(runs, 'run')} of a {'-'.join(map(str, json.loads(attrs['sizes'])))} {words('activation')} "
         f"network{output}, for {' + '.join(f'{length:,}' for length in json.loads(attrs['phase_epochs']))} epochs"
         f"{' (chosen)' * ('epochs' in attrs['chosen'])} at learning rate {words('learning_rate')}"
         f"{', with ' * bool(unusual)}{' and '.join(unusual)}."
@@ -136,7 +154,7 @@ def _add_notes(report: Report, result: xr.Dataset) -> None:
     else:
         gap, strongest = attrs["theory_gap"], abs(result["target_strength"]).max().item()
         report.say(
-            f"Theory ({attrs['method'].replace('_', ' ')}) and simulation differ by at most {gap:.2g} in mode "
+            f"Theory ({attrs['method'].replace('_', ' ')}) and simulation differ by at most {gap:.3g} in mode "
             f"strength, {gap / strongest:.1%} of the strongest mode. The gap shrinks with the rate."
         )
     if "output" not in result:
@@ -154,12 +172,11 @@ def _add_curves(report: Report, result: xr.Dataset) -> None:
         * ("phase" in result.coords),
         figures={
             "modes": plot.modes(result, log_time=log_time),
-            "loss": plot.loss(result, log_time=log_time),
-            **(
-                {"test_loss": plot.loss(result["test_loss"], log_time=log_time)}
-                if "test_loss" in result
-                else {}
-            ),
+            **{
+                name: plot.learning_curves(result, variable=name, log_time=log_time)
+                for name in ("loss", "accuracy")
+                if name in result
+            },
         },
         tables={
             name: over_runs(result[name])

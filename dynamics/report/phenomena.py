@@ -56,6 +56,7 @@ def _arrival(report: Report, result: xr.Dataset) -> None:
             if np.isnan(row["half_epoch"])
             else f"half learned at epoch {row['half_epoch']:,.0f}"
         )
+        when = when if row["half_epoch"] else "half present from the start"
         equals = (tie == tie[mode - 1]).sum()
         report.say(
             f"Mode {mode}{f' (one of {equals} tied)' if equals > 1 else ''}, {when}: {meaning.replace(' ()', '')}."

@@ -111,7 +111,11 @@ def curves_study(
     except InputError as error:
         facts["no_theory"] = str(error).split(". ")[0].split(": ")[0].rstrip(".") + "."
 
-    result = _side_by_side(learners).merge(task_svd(task)).isel(mode=slice(followed_modes(task, network)))
+    result = (
+        _side_by_side(learners)
+        .merge(task_svd(task).drop_vars("stimulus" if "output" in kept else []))
+        .isel(mode=slice(followed_modes(task, network)))
+    )
     if "theory" in learners:
         facts["theory_gap"] = float(abs(result["mode_strength"].diff("learner")).max())
     result = stamp(result, **facts, **_about(phases, tests), phase_epochs=lengths)
@@ -188,7 +192,7 @@ def _about(phases: list[Task], tests: dict[str, Task]) -> dict[str, Any]:
     return {
         "task_stimuli": len(task.stimuli),
         "task_modes": len(task_modes(task).s),
-        "task_masked": 0 if task.mask is None else int((~task.mask).sum()),
+        "task_masked": 0 if task.mask is None else int((~task.mask[:, task.mask.any(axis=0)]).sum()),
         "task_summary": " ".join(one.summary for one in (*phases, *tests.values()) if one.summary),
         "untrained_inputs": untrained[0] if tests else None,
         "untrained_features": untrained[1] if tests else None,

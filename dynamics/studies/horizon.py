@@ -16,13 +16,16 @@ from dynamics.tasks.task import Task
 from dynamics.theory.flow.frame import plain_product
 
 LARGE = 2 * 10**7  # cells times modes, past which learning every mode takes minutes
-LEADING = 40  # the modes of a large table that the automatic width is for
+LEADING = 32  # the modes of a large table that the automatic width is for
 # At a tenth of the safe rate, descent stays close to gradient flow.
 SMOOTH = 0.1
 ADAM_RATE = 1e-3  # torch's default
 # A pilot stops growing at this many multiply-adds, a quarter of a minute's work, or this many epochs.
 MOST_WORK, MOST_EPOCHS = 1e12, 10**7
-ARRIVED = 0.02
+# A nonlinear network may rest for very long before it learns what no linear map explains, so it gets this much.
+LEAST_WORK, LEAST_EPOCHS = 3e10, 10**5
+# How near its end a mode must be. The leading modes of a large table close their last gap very slowly.
+ARRIVED, NEARLY_ARRIVED = 0.02, 0.05
 PATIENCE = (
     10  # a rest short of the targets counts as the end once it is this many times as long as the way there
 )
@@ -46,13 +49,13 @@ def followed_modes(task: Task, network: Network) -> int:
     """
     count = len(task_modes(task).s)
     width = min(network.hidden, default=count)
-    return max(1, 5 * width // 8) if is_large(task) and width < count else count
+    return max(1, width // 2) if is_large(task) and width < count else count
 
 
 def automatic_width(*tasks: Task) -> int:
     """A hidden width for these tasks: a multiple of 16 above one and a half times their modes.
 
-    Of a large table, whose cells times modes exceed 20 million, only the 40 strongest modes count.
+    Of a large table, whose cells times modes exceed 20 million, only the 32 strongest modes count.
 
     Examples
     --------
@@ -94,7 +97,8 @@ def automatic_epochs(
     """Epochs enough for learning to settle, found by ever longer pilots. `options` are those of `simulate`.
 
     A plateau looks settled too. So a linear network that can reach the task's own mode strengths must come within
-    2% of them. Any other network that stops short of them must rest for nine tenths of the pilot.
+    2% of them, or 5% for the leading modes of a large table. Any other network that stops short of them must rest
+    for nine tenths of the pilot.
 
     Returns
     -------
@@ -119,7 +123,8 @@ def automatic_epochs(
     rows = min(len(task.stimuli), sizes[0] if known and steps == 1 else math.inf)
     work = 3 * runs * rows * sum(map(math.prod, network.shapes(task)))
     most = min(MOST_EPOCHS, max(1000, MOST_WORK / work))
-    time = 12 / slowest if descent.optimiser.linear else 2
+    least = 0 if network.linear else min(LEAST_EPOCHS, LEAST_WORK / work)
+    time = 16 / slowest if descent.optimiser.linear else 2
     epochs = min(most, max(50, time / descent.time_per_epoch(len(task.stimuli))))
     while True:
         marks = np.round(np.geomspace(1, epochs, 120))
@@ -136,12 +141,14 @@ def automatic_epochs(
         curves = np.column_stack([pilot["mode_strength"].values[:, :count], loss])
         # Mini-batch noise never dies away, so it sets a floor under the tolerance.
         noise = 4 * np.diff(curves[-10:], 2, axis=0).std(axis=0) if steps > 1 else 0
-        tolerance = ARRIVED * np.append(abs(final), np.ptp(loss)) + noise
+        tolerance = (ARRIVED if count == len(modes.s) else NEARLY_ARRIVED) * np.append(
+            abs(final), np.ptp(loss)
+        ) + noise
         targets = np.append(final, loss[-1] if network.linear else 0)
         arrived = (abs(curves[-1] - targets) <= tolerance).all()
         moving = (abs(curves - (targets if arrived else curves[-1])) > tolerance).any(axis=1)
         last_move = int(pilot["epoch"][np.flatnonzero(moving)[-1]]) if moving.any() else 0
-        if arrived or (not known and 0 < PATIENCE * last_move < epochs):
+        if arrived or (not known and last_move and epochs > max(least, PATIENCE * last_move)):
             return Horizon(_round_up(max(20, 1.4 * last_move)), True)
         if epochs >= most:
             return Horizon(_round_up(epochs), False)

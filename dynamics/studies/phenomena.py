@@ -77,9 +77,17 @@ def with_phenomena(
 
 
 def _in_order(half: np.ndarray, task: Task) -> float:
-    """Among pairs of unequal modes of which one at least is half learned, the share in which the stronger is first."""
+    """The share of pairs of modes in which the stronger comes first.
+
+    A pair counts if neither mode is half learned at the start, and one at least is by the end.
+    """
     tie = task_modes(task).tie[: len(half)]
-    pairs = (tie[:, None] < tie) & (np.isfinite(half)[:, None] | np.isfinite(half))
+    pairs = (
+        (tie[:, None] < tie)
+        & (np.isfinite(half)[:, None] | np.isfinite(half))
+        & (half[:, None] > 0)
+        & (half > 0)
+    )
     return float((half[:, None] < half)[pairs].mean()) if pairs.any() else np.nan
 
 

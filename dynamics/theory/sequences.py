@@ -1,6 +1,5 @@
 """What a linear network keeps of one task when it learns another (Braun, Dominé, Fitzgerald and Saxe 2022)."""
 
-
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike

@@ -125,6 +125,8 @@ def test_a_bad_flag_gets_a_message_that_names_a_way_on(words, message, tmp_path)
     [
         (dy.Network(()), None, "All 4 modes are half learned together"),
         (dy.Network(1), None, "1 of 4 modes is half learned, at"),
+        (dy.Network(1), None, "so part of the table is not learned"),
+        (dy.Network(output="sigmoid"), 5, "already hold half of 1 mode. No other mode"),
         (dy.Network(), 5, "No mode is half learned by epoch 5."),
     ],
 )
@@ -134,6 +136,6 @@ def test_the_finding_claims_no_order_that_is_not_there(network, epochs, finding)
 
 def test_a_report_on_the_leading_modes_says_so_first(run, monkeypatch):
     monkeypatch.setattr(horizon, "LARGE", 1000)
-    monkeypatch.setattr(horizon, "LEADING", 10)
+    monkeypatch.setattr(horizon, "LEADING", 8)
     printed, _ = run("ordering:24", "--runs", "1")
-    assert "only the leading 10 of its 24 modes" in printed.splitlines()[0]
+    assert "only the leading 8 of its 24 modes" in printed.splitlines()[0]

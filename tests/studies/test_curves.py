@@ -62,9 +62,16 @@ def test_no_formula_is_applied_beyond_its_assumptions(task, network, options):
 
 def test_a_large_table_is_followed_in_its_leading_modes(monkeypatch):
     monkeypatch.setattr(horizon, "LARGE", 1000)
-    monkeypatch.setattr(horizon, "LEADING", 10)
+    monkeypatch.setattr(horizon, "LEADING", 8)
     table = np.random.default_rng(0).random((40, 150)) < 0.1
     study = curves_study(dy.Task(None, table), runs=1)
-    assert (study.sizes["mode"], study.attrs["task_modes"], study.attrs["settled"]) == (10, 40, True)
+    assert (study.sizes["mode"], study.attrs["task_modes"], study.attrs["settled"]) == (8, 40, True)
     ends = study["mode_strength"].isel(epoch=-1, run=0)
-    np.testing.assert_allclose(ends, [np.linalg.svd(table, compute_uv=False)[:10]] * 2, rtol=0.02)
+    np.testing.assert_allclose(ends, [np.linalg.svd(table, compute_uv=False)[:8]] * 2, rtol=0.05)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_stimuli_of_a_later_task_join_the_outputs_in_their_order():
+    study = curves_study(TREE, then=dy.tasks.ring(11), epochs=20, runs=1)
+    assert study["stimulus"].values.tolist() == list(dy.tasks.ring(11).stimuli)
+    assert part(study, "graded")["stimulus"].values.tolist() == list(TREE.stimuli)

@@ -55,3 +55,10 @@ def test_a_bottleneck_settles_short_of_the_targets():
     strength = dy.simulate(TREE, network, learning_rate=0.1, epochs=[epochs])["mode_strength"]
     assert settled
     np.testing.assert_allclose(strength[0, 0, :3], np.sqrt([15, 7, 0]), atol=0.06)
+
+
+def test_a_nonlinear_network_is_given_time_to_learn_what_no_mode_describes():
+    task, network = dy.tasks.shepard(2), dy.Network(16, "tanh", 0.1, bias=True)
+    epochs, settled = automatic_epochs(task, network, 0.05)
+    assert settled
+    assert dy.simulate(task, network, learning_rate=0.05, epochs=[epochs])["loss"].item() < 0.01

@@ -49,6 +49,9 @@ class Field:
                 y = basis.T @ y
             self.x, self.ones, y = np.ascontiguousarray(x[:, :-1].T), x[:, -1].copy(), y.T
         self.y = np.pad(y, [(0, start.matrices[-1].shape[1] - len(y)), (0, 0)])
+        self.s, self.d = frame.s, frame.d
+        narrow = len(parts) == 2 and parts[0].shape[1] * sum(self.y.shape) < self.y.size / 2
+        self.through_grams = self.diagonal and narrow
 
     def views(self, state: np.ndarray) -> Any:
         """A state in the form that `velocity` takes."""
@@ -66,6 +69,29 @@ class Field:
 
     def velocity(self, weights: Any, out: Any, runs: slice = slice(None)) -> None:
         """Write the velocity of `weights`, which belong to `runs`, into `out`."""
+        matrices, biases = weights
+        if self.through_grams:
+            self._by_grams(matrices, out.matrices)
+        else:
+            self._backpropagate(weights, out, runs)
+        if self.decay:
+            for part, change in zip(matrices + biases, out.matrices + out.biases, strict=True):
+                if part is not None:
+                    change -= self.decay * part
+        for rate, change in zip(2 * (self.rates or ()), out.matrices + out.biases, strict=False):
+            if change is not None:
+                change *= rate
+
+    def _by_grams(self, matrices: list[np.ndarray], out: list[np.ndarray]) -> None:
+        """Two layers through a bottleneck, whose products with themselves are far smaller than the error."""
+        (first, second), count = matrices, len(self.s)
+        weighted = first * -self.d
+        np.matmul(second.mT @ second, weighted, out=out[0])
+        np.matmul(second, weighted @ first.mT, out=out[1])
+        out[0][..., :count] += second[:, :count].mT * self.s
+        out[1][:, :count] += first[..., :count].mT * self.s[:, None]
+
+    def _backpropagate(self, weights: Weights, out: Any, runs: slice) -> None:
         matrices, biases = weights
         last = len(matrices) - 1
         layers = [self.x]  # (run, unit, stimulus)
@@ -90,13 +116,6 @@ class Field:
                 error = matrices[layer].mT @ error
                 if self.gates is not None:
                     error *= self.gates[layer - 1][runs]
-        if self.decay:
-            for part, change in zip(matrices + biases, out.matrices + out.biases, strict=True):
-                if part is not None:
-                    change -= self.decay * part
-        for rate, change in zip(2 * (self.rates or ()), out.matrices + out.biases, strict=False):
-            if change is not None:
-                change *= rate
 
     def __call__(self, state: np.ndarray, runs: slice = slice(None)) -> np.ndarray:
         out = np.empty_like(state)

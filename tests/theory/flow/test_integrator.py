@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 import dynamics as dy
+from dynamics.networks.weights import Weights
 from dynamics.theory.flow import integrator
+from dynamics.theory.flow.field import Field
 
 TREE = dy.tasks.hierarchy()
 
@@ -82,3 +84,25 @@ def test_a_real_table_from_a_gaussian_start(reference, data):
     np.testing.assert_allclose(
         dy.predict(task, network, learning_rate=1, epochs=t)["output"][0], expected, atol=1e-8, rtol=0
     )
+
+
+def test_a_bottleneck_is_followed_through_its_gram_matrices_to_the_same_weights(monkeypatch):
+    task = dy.Task(None, np.random.default_rng(0).random((20, 31)) < 0.3)
+    run = {
+        "times": [3, 60, 1e4],
+        "runs": 2,
+        "record": "weights",
+        "weight_decay": 0.01,
+        "learning_rate": (1, 0.5),
+    }
+    quick, taken = dy.predict(task, dy.Network(3), **run), []
+
+    def backpropagate(self, matrices, out):
+        taken.append(
+            self._backpropagate(Weights(matrices, [None] * 2), Weights(out, [None] * 2), slice(None))
+        )
+
+    monkeypatch.setattr(Field, "_by_grams", backpropagate)
+    plain = dy.predict(task, dy.Network(3), **run)
+    assert taken
+    np.testing.assert_allclose(quick["weights_2"], plain["weights_2"], atol=1e-7)
