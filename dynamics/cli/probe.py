@@ -68,7 +68,7 @@ def probe(
 
         vision.require_extra()
         from dynamics.report import probe as sections
-        from dynamics.vision.probing.conflict import holds_cue_conflict
+        from dynamics.vision.probing.conflict_names import holds_cue_conflict
         from dynamics.vision.stimuli.images import image_files
 
         if triples is None and (cues or pattern):

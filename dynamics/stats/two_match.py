@@ -4,12 +4,15 @@ A triple is three row numbers: the probe, the first match (same shape, in a shap
 the second (same colour). Every function broadcasts over leading axes, such as run and epoch.
 """
 
+from typing import Literal
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dynamics.core.checks import one_of
 from dynamics.core.errors import InputError
 
+Distance = Literal["euclidean", "cosine"]
 DISTANCES = ("euclidean", "cosine")
 
 # Two distances tie when they differ by no more than float64 rounding of their dot products can.

@@ -4,10 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.special import ndtri
-
-RESAMPLES = 2000
-_BLOCK = 2**22  # weights in one temporary
+from scipy.special import stdtr, stdtrit
 
 
 def linked(items: int, one: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -33,56 +30,94 @@ def objects_of(triples: np.ndarray) -> np.ndarray:
 def interval(
     choices: ArrayLike, objects: np.ndarray, seed: int = 0, confidence: float = 0.95
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Bootstrap the mean of `choices` (..., triple) over the `objects` (triple, 4) that they draw on.
+    """An interval for the mean of `choices` (..., triple), had other `objects` (triple, 4) been drawn.
 
-    Each object is drawn a Poisson(1) number of times, and a triple counts as often as the product for its
-    objects (Owen and Eckles 2012). Objects that only ever appear together are drawn together, so for
-    unrelated triples this is the ordinary bootstrap. A bootstrap has no width when all choices agree, so
-    the interval is never narrower than Wilson's for as many trials as there are distinct combinations of
-    objects. NaN choices are left out.
+    The variance v of the mean p is the jackknife's, leaving out one object at a time. The interval is Wilson's
+    for p (1 − p) / v trials (Korn and Graubard 1998). With n objects of the scarcer kind, Student's t on n − 1
+    degrees of freedom takes the normal's place, and there are no more trials than the n (n − 1) pairs of them,
+    nor than there are distinct combinations of objects. NaN choices are left out.
 
     Returns
     -------
     low, high : arrays (...)
     """
     choices = np.asarray(choices, float)
-    rng = np.random.default_rng(seed)
-    units, count = _units(objects)
-    # A triple's weight is that of its first two units times that of its last two, so the weighted sums
-    # of all resamples are one sparse product.
-    (rows, row), (columns, column) = (
-        np.unique(half.min(axis=1) * (count + 1) + half.max(axis=1), return_inverse=True)
-        for half in (units[:, :2], units[:, 2:])
-    )
-    flat = choices.reshape(-1, len(objects))
-    tables = [
-        sparse.csr_matrix((values, (row, column)), dtype=np.float32)
-        for one in flat
-        for values in (np.nan_to_num(one), np.isfinite(one) * 1.0)
-    ]
-    sums = np.empty((len(tables), RESAMPLES))
-    step = max(1, _BLOCK // max(count, len(rows), len(columns)))
-    for start in range(0, RESAMPLES, step):
-        draws = rng.poisson(size=(count + 1, min(step, RESAMPLES - start))).astype(np.float32)
-        draws[count] = 1
-        left, right = (draws[pair // (count + 1)] * draws[pair % (count + 1)] for pair in (rows, columns))
-        for number, table in enumerate(tables):
-            sums[number, start : start + step] = (left * (table @ right)).sum(axis=0, dtype=float)
+    design = _Design(objects)
+    share, variance, combinations = design.jackknife(choices)
+    most = np.minimum(combinations, design.freedom * (design.freedom + 1))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        trials = np.fmin(share * (1 - share) / np.where(variance > 0, variance, np.nan), most)
+        low, high = _wilson(share, trials, stdtrit(design.freedom, (1 + confidence) / 2))
+    return np.clip(low, 0, share), np.clip(high, share, 1)
 
-    tail = (1 - confidence) / 2
-    bounds = np.full((len(flat), 2), np.nan)
-    for number, (one, won, seen) in enumerate(zip(flat, sums[::2], sums[1::2], strict=True)):
-        if seen.any():
-            drawn = np.quantile(won[seen > 0] / seen[seen > 0], [tail, 1 - tail])
-            floor = _wilson(
-                np.nanmean(one), int(np.count_nonzero(tables[2 * number + 1].data)), ndtri(1 - tail)
+
+def paired_difference(
+    first: ArrayLike, second: ArrayLike, objects: np.ndarray, confidence: float = 0.95
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Test the difference between the means of two observers' choices (..., triple) on the same triples.
+
+    Each object is left out for both at once, so what makes a triple hard for both cancels. The test is
+    Student's, as in `interval`. Where the two never differ, or always do, the standard error would be 0, so it
+    is at least 1.5 / (m + 2) for m distinct combinations of objects, which gives the rule of three.
+
+    Returns
+    -------
+    difference, low, high, p : arrays (...)
+    """
+    design = _Design(objects)
+    difference, variance, combinations = design.jackknife(np.asarray(first, float), np.asarray(second, float))
+    error = np.maximum(np.sqrt(variance), 1.5 / (combinations + 2))
+    half = stdtrit(design.freedom, (1 + confidence) / 2) * error
+    low, high = np.clip([difference - half, difference + half], -1, 1)
+    return difference, low, high, 2 * stdtr(design.freedom, -np.abs(difference) / error)
+
+
+class _Design:
+    """Which triples draw on which objects.
+
+    Objects that only ever appear together count as one. One that is in every triple, such as either of a
+    set's only two colours, cannot be left out, and so is taken as given.
+    """
+
+    def __init__(self, objects: np.ndarray) -> None:
+        units, count = _units(objects)
+        triples = np.arange(len(units))
+        members = _indicator(triples.repeat(4), units.ravel())[:, :count]
+        varies = np.flatnonzero(members.sum(axis=0) < len(units))
+        self.members = members[:, varies]
+        self.combinations = _indicator(
+            triples, np.unique(np.sort(units), axis=0, return_inverse=True)[1].ravel()
+        )
+        first = np.isin(varies, units[:, :2])
+        self.kinds = [kind for kind in (first, ~first) if kind.any()]
+        self.freedom = max(min((int(kind.sum()) for kind in self.kinds), default=0) - 1, 1)
+
+    def jackknife(self, choices: np.ndarray, less: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
+        """The mean of `choices`, minus that of `less`; its variance; and the combinations that it rests on."""
+        mean, without, combinations = self._means(choices)
+        if less is not None:
+            other = self._means(less)
+            mean, without, combinations = (
+                mean - other[0],
+                without - other[1],
+                np.minimum(combinations, other[2]),
             )
-            bounds[number] = (
-                min(drawn[0], floor[0], np.nanmean(one)),
-                max(drawn[1], floor[1], np.nanmean(one)),
-            )
-    low, high = np.clip(bounds, 0, 1).T
-    return low.reshape(choices.shape[:-1]), high.reshape(choices.shape[:-1])
+        variance = sum(((kind.sum() - 1) * without[:, kind].var(axis=1) for kind in self.kinds), 0 * mean)
+        return tuple(values.reshape(choices.shape[:-1]) for values in (mean, variance, combinations))
+
+    def _means(self, choices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The mean (row,), the means (row, object) without each object, and the combinations (row,)."""
+        flat = choices.reshape(-1, choices.shape[-1])
+        won, seen = np.nan_to_num(flat), np.isfinite(flat) * 1.0
+        rest_won, rest_seen = (v.sum(axis=1, keepdims=True) - v @ self.members for v in (won, seen))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            mean = won.sum(axis=1) / seen.sum(axis=1)
+            without = np.where(rest_seen > 0, rest_won / rest_seen, mean[:, None])
+        return mean, without, np.count_nonzero(seen @ self.combinations, axis=1)
+
+
+def _indicator(rows: np.ndarray, columns: np.ndarray) -> sparse.csc_array:
+    return sparse.csc_array((np.ones(len(rows)), (rows, columns)))
 
 
 def _units(objects: np.ndarray) -> tuple[np.ndarray, int]:
@@ -102,9 +137,7 @@ def _repeats(rows: np.ndarray) -> np.ndarray:
     return np.tril(rows[:, :, None] == rows[:, None, :], -1).any(axis=2)
 
 
-def _wilson(share: float, trials: int, z: float) -> tuple[float, float]:
-    centre, half = (
-        share + z**2 / (2 * trials),
-        z * np.sqrt(share * (1 - share) / trials + (z / trials) ** 2 / 4),
-    )
+def _wilson(share: np.ndarray, trials: np.ndarray, z: float) -> tuple[np.ndarray, np.ndarray]:
+    centre = share + z**2 / (2 * trials)
+    half = z * np.sqrt(share * (1 - share) / trials + (z / trials) ** 2 / 4)
     return (centre - half) / (1 + z**2 / trials), (centre + half) / (1 + z**2 / trials)

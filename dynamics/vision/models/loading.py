@@ -1,228 +1,230 @@
-"""Open a vision model, and say how its images are prepared."""
+"""Open a vision model, with its preprocessing and its embedding."""
 
-import copy
-import json
 import os
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-import numpy as np
-import torch
 from numpy.typing import ArrayLike
-from safetensors import SafetensorError, safe_open
-from torch import nn
+from PIL import Image
+from torch import Tensor, nn
 
 from dynamics.core.checks import finite_array, whole
-from dynamics.core.errors import InputError, listing
-from dynamics.core.paths import PathLike, existing_file
+from dynamics.core.errors import InputError
+from dynamics.core.paths import PathLike
+
+from .baselines import BASELINES, baseline, reinitialised
+from .borrowing import settings_of, unwrapped, with_settings
+from .libraries import backbones, dotted, open_clip_models, timm_models, transformers_models
+from .libraries.library import Tokenizer
+from .preprocessing import IMAGENET, Preprocessing
+from .weights import SUFFIXES, Architecture, open_checkpoint, read_config
 
 ModelLike = PathLike | nn.Module
 
 MAX_SIDE = 4096
-# torchvision's conventions, for a module that does not state its own.
-_USUAL = {"input_size": (3, 224, 224), "mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
-_PICKLES = (".pt", ".pth", ".bin", ".ckpt", ".pkl", ".pickle", ".tar")
-
-
-@dataclass(frozen=True)
-class Preprocessing:
-    """A model's input: (height, width), and a mean and SD for each channel of pixels between 0 and 1."""
-
-    size: tuple[int, int]
-    mean: tuple[float, ...]
-    std: tuple[float, ...]
-
-    @classmethod
-    def of(cls, model: nn.Module) -> "Preprocessing":
-        """Read timm's ``pretrained_cfg``."""
-        stated = _config(model)
-        channels, *size = stated.get("input_size", _USUAL["input_size"])
-        mean, std = (np.resize(stated.get(key, _USUAL[key]), channels).tolist() for key in ("mean", "std"))
-        if channels not in (1, 3):
-            raise InputError(f"The model takes {channels} channels, where images have 1 or 3.")
-        return cls((int(size[0]), int(size[1])), tuple(mean), tuple(std))
-
-    def __call__(self, pixels: torch.Tensor) -> torch.Tensor:
-        """Turn uint8 (image, 3, height, width) into the model's float32 input, in the same memory layout."""
-        x = pixels.float().div_(255)
-        if len(self.mean) == 1 and x.shape[1] == 3:
-            x = (x * x.new_tensor([0.299, 0.587, 0.114])[:, None, None]).sum(dim=1, keepdim=True)
-        return x.sub_(x.new_tensor(self.mean)[:, None, None]).div_(x.new_tensor(self.std)[:, None, None])
 
 
 def load(
     model: ModelLike,
     *,
-    architecture: str | None = None,
+    architecture: Architecture | None = None,
+    transform: Literal["imagenet"] | Callable[[Image.Image], Tensor] | None = None,
+    features: str | Callable[..., Tensor] | None = None,
+    tokenizer: Tokenizer | None = None,
     size: int | tuple[int, int] | None = None,
     mean: ArrayLike | None = None,
     std: ArrayLike | None = None,
 ) -> nn.Module:
-    """Open a model for probing.
+    """Open a model for probing. One whose preprocessing is neither stated nor given is refused.
 
     Parameters
     ----------
     model : str, path or nn.Module
-        A timm name, whose weights are downloaded; a safetensors file; ``"pixels"``, the raw-pixel
-        baseline; or any module, which is left unchanged.
-    architecture : str, optional
-        The timm architecture of a safetensors file that `train` did not write. Not needed when timm's
-        ``config.json`` lies beside the file.
+        A timm name; ``"hf:"`` and a name or folder for transformers; ``"open_clip:"`` and such as
+        ``ViT-B-32/laion2b_s34b_b79k``; a checkpoint; one of the baselines ``"pixels"``, ``"grey"`` and
+        ``"edges"``; or any module, which is left unchanged.
+    architecture : str, class or function, optional
+        What a checkpoint's weights are for: a timm name, something that makes the module when called, or
+        ``"file.py:name"`` of such a thing. Not needed beside a ``config.json``, or for `train`'s own files.
+    transform : "imagenet" or function, optional
+        ``"imagenet"`` is 224 pixels with ImageNet's mean and SD, as torchvision's models use. A function
+        turns a PIL image into a tensor (channel, height, width). A transformers processor serves too.
+    features : str or function, optional
+        The embedding, which is the layer ``"pooled"``: a module's name, ``"output"``, or a function of
+        ``(images)`` or of ``(model, images)``.
+    tokenizer : function, optional
+        From a list of texts to tokens, for a CLIP-like model that does not name its own.
     size, mean, std : optional
-        Replace the model's own preprocessing. A module with no ``pretrained_cfg`` has 224 pixels and
-        ImageNet's mean and SD.
+        Replace these parts of the preprocessing. The mean and SD are of pixels between 0 and 1.
 
     Returns
     -------
     nn.Module
-        Its ``pretrained_cfg`` holds the preprocessing.
+        It shares the weights of a module that was given. Its ``pretrained_cfg`` holds the settings.
+
+    Examples
+    --------
+    >>> from torch import nn
+    >>> net = nn.Sequential(nn.Conv2d(3, 8, 3), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(8, 2))
+    >>> vision.load(net, transform="imagenet", size=32).pretrained_cfg["input_size"]
+    (3, 32, 32)
     """
-    changes = _changes(size, mean, std)
-    module = _open(model, architecture)
-    if changes:
-        own = Preprocessing.of(module)
-        if "input_size" in changes:
-            changes["input_size"] = (len(own.mean), *changes["input_size"])
-        config = _config(module) | changes
-        module = copy.copy(module)  # shares every weight, and keeps the new settings off the caller's object
-        module.__dict__["pretrained_cfg"] = config
-    return module
+    if not (features is None or isinstance(features, str) or callable(features)):
+        raise InputError(f"features must be a module's name or a function, not {features!r}.")
+    numbers = _numbers(size, mean, std)
+    module = open_model(model, architecture)
+    if "input_size" in numbers:
+        module = timm_models.resized(module, numbers["input_size"])
+    settings = _preprocessing(module, transform, numbers)
+    settings |= {k: v for k, v in {"features": features, "tokenizer": tokenizer}.items() if v is not None}
+    return with_settings(module, **settings) if settings else module
+
+
+def untrained(model: ModelLike, seed: int = 0) -> nn.Module:
+    """Make a copy of a model with random weights, to see what its architecture alone gives.
+
+    Examples
+    --------
+    >>> model = vision.load(vision.SmallInception(width=4), size=32, mean=0.5, std=0.5)
+    >>> vision.shape_bias(vision.untrained(model), vision.novel_triples(2, pixels=32)).attrs["model"]
+    'SmallInception, untrained'
+    """
+    module = load(model)
+    fresh = reinitialised(module, whole("seed", seed, least=0))
+    return with_settings(fresh, name=f"{model_name(module)}, untrained")
 
 
 def layer_names(model: ModelLike) -> list[str]:
     """Name a model's main stages from input to output, ending in ``"pooled"`` and ``"logits"``.
 
     Any other name in the model's ``named_modules()`` can be probed too.
+
+    Examples
+    --------
+    >>> vision.layer_names(vision.SmallInception(width=4))[-4:]
+    ['reduce2', 'mixed3', 'pooled', 'logits']
     """
-    module = load(model)
+    module = open_model(model)
     modules = dict(module.named_modules())
     stages = [
-        stage["module"] for stage in getattr(module, "feature_info", []) if stage.get("module") in modules
+        dotted(path, stage)
+        for path, part, library in backbones(module)
+        for stage in library.stages(part) or _children(part)
+        if stage and dotted(path, stage) in modules
     ]
-    if not stages:
-        for name, child in module.named_children():
-            parts = (
-                [f"{name}.{n}" for n, _ in child.named_children()]
-                if isinstance(child, nn.ModuleList)
-                else [name]
-            )
-            if name not in ("matcher", "AuxLogits") and not isinstance(child, nn.Linear):
-                stages += [part for part in parts if any(True for _ in modules[part].parameters())]
-    return list(dict.fromkeys([*stages, "pooled", "logits"]))
+    return list(dict.fromkeys([*(stages or _children(module)), "pooled", "logits"]))
 
 
 def model_name(model: nn.Module) -> str:
-    """What results call a model."""
-    config = _config(model)
-    timm_name = ".".join(str(config[key]) for key in ("architecture", "tag") if config.get(key))
-    return config.get("name") or timm_name or type(model).__name__
+    """What results call a model. A module cannot show where its weights came from, so timm's tag is left out."""
+    settings = settings_of(model)
+    return settings.get("name") or settings.get("architecture") or type(model).__name__
 
 
-def _config(model: nn.Module) -> dict[str, Any]:
-    return dict(getattr(model, "pretrained_cfg", None) or {})
+def open_model(model: ModelLike, architecture: Architecture | None = None) -> nn.Module:
+    """The module itself, whether or not its preprocessing is known."""
+    if isinstance(model, nn.Module):
+        return unwrapped(model)
+    if not isinstance(model, str | os.PathLike):
+        raise InputError(f"model must be a name, a checkpoint or an nn.Module, not a {type(model).__name__}.")
+    if model in BASELINES:
+        return baseline(str(model))
+    source, _, name = str(model).partition(":")
+    path, settings = Path(model).expanduser(), dict[str, Any](name=str(model))
+    if source == "open_clip":
+        module, settings["tokenizer"] = open_clip_models.from_pretrained(name)
+    elif source == "hf":
+        module = transformers_models.from_pretrained(name)
+    elif architecture is None and (folder := _transformers_folder(path)):
+        module = transformers_models.from_pretrained(str(folder))
+    elif file := _weights_file(path, named=isinstance(model, str)):
+        module = open_checkpoint(file, architecture)
+    else:
+        module = timm_models.create(str(model), pretrained=True)
+        if tag := settings_of(module).get("tag"):
+            settings["name"] = f"{model_name(module)}.{tag}"
+    vars(module)["pretrained_cfg"] = settings_of(module) | settings
+    return module
 
 
-def _changes(size: Any, mean: Any, std: Any) -> dict[str, Any]:
-    changes: dict[str, Any] = {}
+def _transformers_folder(path: Path) -> Path | None:
+    folder = path.parent if path.name in ("model.safetensors", "pytorch_model.bin") else path
+    return folder if "model_type" in read_config(folder) else None
+
+
+def _weights_file(path: Path, named: bool) -> Path | None:
+    """The file that `path` means, unless it is text that can only be a timm name."""
+    for name in ("model.safetensors", "pytorch_model.bin"):
+        if (path / name).is_file():
+            return path / name
+    return path if path.is_file() or path.suffix.lower() in SUFFIXES or not named else None
+
+
+def _children(module: nn.Module) -> list[str]:
+    """The parts that have weights, without the heads."""
+    return [
+        name
+        for key, child in module.named_children()
+        if key not in ("matcher", "AuxLogits") and not isinstance(child, nn.Linear)
+        for name, part in (
+            [(f"{key}.{number}", part) for number, part in child.named_children()]
+            if isinstance(child, nn.ModuleList)
+            else [(key, child)]
+        )
+        if any(True for _ in part.parameters())
+    ]
+
+
+def _preprocessing(module: nn.Module, transform: Any, numbers: dict[str, Any]) -> dict[str, Any]:
+    """The settings that `module` needs, over those that it has, to state its preprocessing itself."""
+    if callable(transform):
+        if numbers:
+            raise InputError("A transform does all the preprocessing, so leave out size, mean and std.")
+        wrap = transformers_models.is_processor(transform)
+        return {
+            "preprocessing": Preprocessing.by(transformers_models.Processor(transform) if wrap else transform)
+        }
+    if transform not in (None, "imagenet"):
+        raise InputError(f'transform must be "imagenet" or a function of a PIL image, not {transform!r}.')
+    if transform == "imagenet":
+        numbers = IMAGENET | {"input_size": IMAGENET["input_size"][1:]} | numbers
+    if len(numbers) == len(IMAGENET):
+        channels = settings_of(module).get("input_size", IMAGENET["input_size"])[0]
+    else:
+        own, stated = Preprocessing.of(module), settings_of(module)
+        if not numbers and ("preprocessing" in stated or IMAGENET.keys() <= stated.keys()):
+            return {}
+        if own.transform is not None:
+            if numbers:
+                raise InputError(
+                    "The model has its own transform. To replace it, give all of size, mean and std."
+                )
+            return {"preprocessing": own}
+        channels, numbers = (
+            len(own.mean),
+            {"input_size": own.size, "mean": own.mean, "std": own.std} | numbers,
+        )
+    mean, std = (numbers[key] * (channels // len(numbers[key])) for key in ("mean", "std"))
+    if not mean or not std:
+        raise InputError("The model takes grey images, so mean and std must each be one number.")
+    size = numbers["input_size"]
+    return numbers | {"input_size": (channels, *size), "preprocessing": Preprocessing(size, mean, std)}
+
+
+def _numbers(size: Any, mean: Any, std: Any) -> dict[str, Any]:
+    numbers: dict[str, Any] = {}
     if size is not None:
         sides = tuple(
             whole("size", side) for side in (size if isinstance(size, tuple | list) else (size, size))
         )
         if len(sides) != 2 or max(sides) > MAX_SIDE:
             raise InputError(f"size must be one or two numbers of at most {MAX_SIDE:,}, not {size!r}.")
-        changes["input_size"] = sides
+        numbers["input_size"] = sides
     for name, given in ("mean", mean), ("std", std):
         if given is not None:
             values = finite_array(name, given).ravel()
             if len(values) not in (1, 3) or (name == "std" and values.min() <= 0):
                 raise InputError(f"{name} must be one or three numbers, and an SD above 0, not {given!r}.")
-            changes[name] = tuple(values.tolist())
-    return changes
-
-
-def _open(model: ModelLike, architecture: str | None) -> nn.Module:
-    if isinstance(model, nn.Module):
-        while isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel) or hasattr(
-            model, "_orig_mod"
-        ):
-            model = getattr(model, "_orig_mod", None) or model.module  # type: ignore[union-attr, assignment, unused-ignore]
-        return model  # type: ignore[return-value, unused-ignore]
-    if not isinstance(model, str | os.PathLike):
-        raise InputError(
-            f"model must be a timm name, a checkpoint or an nn.Module, not a {type(model).__name__}."
-        )
-    if model == "pixels":
-        module: nn.Module = nn.Flatten()
-        module.__dict__["pretrained_cfg"] = _USUAL | {"mean": (0,), "std": (1,), "name": "pixels"}
-        return module
-    path = Path(model).expanduser()
-    if path.suffix.lower() in _PICKLES:
-        raise InputError(
-            f"{path} would be a pickle, which can run code, so it is not opened. Save the weights with "
-            "safetensors.torch.save_model, or load the module yourself and pass that."
-        )
-    if (path / "model.safetensors").is_file():
-        path = path / "model.safetensors"
-    if path.is_file() or path.suffix.lower() == ".safetensors" or not isinstance(model, str):
-        module = _checkpoint(existing_file(path), architecture)
-        module.__dict__["pretrained_cfg"] = _config(module) | {"name": str(model)}
-        return module
-    return _timm_model(model, pretrained=True)
-
-
-def _timm_model(name: str, pretrained: bool, **settings: Any) -> nn.Module:
-    import difflib
-
-    import timm
-
-    if not name.startswith(("hf-hub:", "hf_hub:")) and not timm.is_model(name):
-        near = difflib.get_close_matches(name, timm.list_models() + timm.list_pretrained())
-        hint = f" Near names are {listing(near)}." if near else " timm.list_pretrained() lists its models."
-        raise InputError(f"{name!r} is neither a safetensors file nor a timm model.{hint}")
-    try:
-        return timm.create_model(name, pretrained=pretrained, **settings).eval()
-    except Exception as error:  # the hub's client, its HTTP library and timm each raise their own kinds
-        raise InputError(f"timm could not load {name!r}: {error}") from error
-
-
-def _checkpoint(path: Path, architecture: str | None) -> nn.Module:
-    try:
-        with safe_open(path, "pt") as file:
-            metadata = file.metadata() or {}
-            state = {} if "dynamics" in metadata else {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-    except (SafetensorError, OSError) as error:
-        raise InputError(f"{path} is not a readable safetensors file: {error}.") from None
-    if "dynamics" in metadata:
-        from dynamics.vision.training.checkpoints import load_checkpoint
-
-        return load_checkpoint(path)
-
-    config = _timm_config(path.with_name("config.json")) if architecture is None else {}
-    architecture = architecture or metadata.get("architecture") or config.get("architecture")
-    if not architecture:
-        raise InputError(f"{path} does not say which network it is for. Give architecture= (--architecture).")
-    module: Any = _timm_model(architecture, pretrained=False)
-    state = {key.removeprefix("module.").removeprefix("_orig_mod."): value for key, value in state.items()}
-    head = np.ravel(_config(module).get("classifier", ""))[0]
-    classes = len(state.get(f"{head}.weight", ()))
-    if classes != module.num_classes:
-        module.reset_classifier(classes)
-    if getattr(module, "AuxLogits", True) is None:  # Inception's second head serves only in training
-        state = {key: value for key, value in state.items() if not key.startswith("AuxLogits.")}
-    try:
-        module.load_state_dict(state)
-    except RuntimeError as error:
-        raise InputError(
-            f"{path} does not hold the weights of a {architecture}: {str(error)[:400]}"
-        ) from None
-    own = {key: value for key, value in config.get("pretrained_cfg", {}).items() if key in _USUAL}
-    module.pretrained_cfg = _config(module) | own
-    return module.eval()
-
-
-def _timm_config(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes())) if path.is_file() else {}
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{path} is not a timm configuration: {error}.") from None
+            numbers[name] = tuple(values.tolist())
+    return numbers

@@ -9,7 +9,8 @@ import torch
 from dynamics.core.checks import one_of
 from dynamics.stats import two_match
 from dynamics.stats.two_match_interval import linked
-from dynamics.vision.models.hooks import evaluating
+from dynamics.vision.models.borrowing import evaluating
+from dynamics.vision.models.devices import full_float32
 
 from . import close_calls
 from .embedding import Embedder, Features
@@ -34,7 +35,7 @@ def triple_margins(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return margins (layer, triple), and which triples' margins come from float32."""
     one_of("distance", distance, two_match.DISTANCES)
-    model, layers = embedder.taps.model, embedder.taps.layers
+    model, layers = embedder.hooks.model, embedder.hooks.layers
     margins, leads = np.full((2, len(layers), len(index)), np.nan)
 
     def measure(positions: np.ndarray, dtype: torch.dtype, advance: Callable | None) -> Iterator[np.ndarray]:
@@ -119,6 +120,6 @@ def _compare(
 
 def _matched(matcher: Any, pooled: np.ndarray, index: np.ndarray) -> np.ndarray:
     features = torch.from_numpy(pooled).to(next(matcher.parameters()))
-    with evaluating(matcher), torch.no_grad():
+    with evaluating(matcher), torch.no_grad(), full_float32():
         parts = [matcher.margins(*features[part.T]) for part in torch.from_numpy(index).split(_MATCHER_BATCH)]
-    return torch.cat(parts).double().cpu().numpy()
+    return torch.cat(parts).cpu().double().numpy()

@@ -1,8 +1,6 @@
 """The shape bias of a model: which of two matches it puts nearer to a probe (Ritter et al. 2017)."""
 
-import hashlib
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,19 +9,16 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from dynamics.core.checks import finite_array, one_of, whole
-from dynamics.core.errors import InputError, listing
 from dynamics.core.paths import PathLike
-from dynamics.core.progress import progress
 from dynamics.core.schema import result
 from dynamics.stats import two_match
 from dynamics.stats.two_match_interval import interval
-from dynamics.vision.models.loading import Preprocessing, layer_names
 from dynamics.vision.stimuli.novel import novel_triples
-from dynamics.vision.stimuli.triple_files import read_triples
-from dynamics.vision.stimuli.triples import Triples
+from dynamics.vision.stimuli.triples import Triples, image_columns
 
-from .embedding import PRECISIONS, Embedder
-from .margins import matcher_of, triple_margins
+from .embedding import PRECISIONS, Device, Precision
+from .margins import matcher_of
+from .probe_set import ProbeSet, layers_of
 from .side_by_side import Models, for_each_model
 
 
@@ -31,12 +26,13 @@ def shape_bias(
     model: Models,
     triples: Triples | PathLike | None = None,
     layer: str | Sequence[str] = "pooled",
-    distance: str = "euclidean",
+    distance: two_match.Distance = "euclidean",
     *,
-    precision: str = "auto",
+    pool: bool = False,
+    precision: Precision = "auto",
     background: str = "white",
     seed: int = 0,
-    device: str | torch.device | None = None,
+    device: Device = None,
     batch_size: int | None = None,
 ) -> xr.Dataset:
     """Measure how often a model puts a probe nearer to its shape match than to its colour match.
@@ -48,53 +44,50 @@ def shape_bias(
     triples : Triples or path, optional
         By default `novel_triples`. With other cues, the result is the bias for the first.
     layer : str or list of str
-        ``"pooled"``, ``"logits"`` or a module's name. A list, or ``"all"`` for the model's
+        ``"pooled"`` (the embedding), ``"logits"`` or a module's name. A list, or ``"all"`` for the model's
         `layer_names`, adds the dimension ``layer`` and still takes one pass.
     distance : {"euclidean", "cosine"}
         A Matching Net compares pooled features in its own way, in both orders of the two matches.
+    pool : bool
+        Average each layer over space, or over its tokens, so that where an object lies no longer counts.
     precision : {"auto", "float32"}
         With ``"auto"``, hardware that has bfloat16 uses it, and close calls are made again in float32.
     background : str
         The colour on which transparent images are laid.
     seed : int
-        Seed of the resampling, and of the default triples.
+        Seed of the default triples.
     device, batch_size : optional
         By default CUDA when present, and a batch that suits the device.
 
     Returns
     -------
     xarray.Dataset
-        ``shape_bias``, with ties counting one half; ``low`` and ``high``, a 95% interval that resamples
+        ``shape_bias``, with ties counting one half; ``low`` and ``high``, a 95% interval over
         objects; and for each ``triple`` its ``margin`` (between -1 and 1, positive if shape won) and the
-        ``precision`` behind that. The attributes hold the preprocessing.
+        ``precision`` behind that. The attributes hold the preprocessing, and in ``layers_read`` the module
+        and shape behind each layer.
+
+    Examples
+    --------
+    >>> result = vision.shape_bias(["pixels", "edges"], vision.novel_triples(10, pixels=32))
+    >>> (result["shape_bias"] < 0.7).values.tolist()
+    [True, True]
     """
     one_of("distance", distance, two_match.DISTANCES)
     one_of("precision", precision, PRECISIONS)
     seed = whole("seed", seed, least=0)
-    if triples is None:
-        triples = novel_triples(seed=seed)
-    probes = triples if isinstance(triples, Triples) else read_triples(triples)
-    objects = probes.objects()
-
-    @lru_cache(maxsize=1)
-    def decoded(size: tuple[int, int]) -> tuple[torch.Tensor, np.ndarray]:
-        pixels = probes.pixels(size, background)
-        return pixels, _first_alike(pixels)[probes.index]
+    probe_set = ProbeSet(novel_triples(seed=seed) if triples is None else triples, background)
+    probes = probe_set.triples
 
     def measure(module: torch.nn.Module) -> xr.Dataset:
-        layers = _layers(module, layer)
-        pixels, index = decoded(Preprocessing.of(module).size)
-        embedder = Embedder(module, pixels, layers, precision, device, batch_size)
-        with progress(len(np.unique(index)), "Probing") as advance:
-            margins, exact = triple_margins(embedder, index, distance, advance)
-        if (broken := np.argwhere(np.isnan(margins))).size:
-            names = [probes.image_names[image] for image in probes.index[broken[0, 1]]]
-            raise InputError(
-                f"Layer {layers[broken[0, 0]]!r} is NaN or infinite for one of {listing(names)}."
-            )
+        layers = layers_of(module, layer)
+        margins, exact, record = probe_set.margins(
+            module, layers, distance, precision, device, batch_size, pool
+        )
+        probe_set.refuse_broken(margins, layers)
         found = result(
             {
-                **_summary(margins, objects, seed, "layer"),
+                **_summary(margins, probe_set.objects, "layer"),
                 "margin": (("layer", "triple"), margins),
                 "precision": ("triple", np.where(exact, "float32", "bfloat16")),
             },
@@ -106,7 +99,7 @@ def shape_bias(
             precision_asked=precision,
             transparency_on=background,
             seed=seed,
-            device=str(embedder.device),
+            **record,
         )
         if "human" in probes.properties:
             found["human"] = probes.properties["human"].mean()
@@ -137,6 +130,12 @@ def bias_curves(
     -------
     xarray.Dataset
         ``shape_bias``, ``low`` and ``high`` over ``varied`` (shape, colour) and ``difference``.
+
+    Examples
+    --------
+    >>> curves = vision.bias_curves(vision.load("pixels", size=32), [0.05, 1], sets=2)
+    >>> curves["shape_bias"].dims
+    ('varied', 'difference')
     """
     steps = np.unique(finite_array("differences", differences))
     varied, full = np.r_[steps, np.ones_like(steps)], np.r_[np.ones_like(steps), steps]
@@ -149,35 +148,19 @@ def bias_curves(
     )
     objects = np.arange(by_step.shape[-1] // 4).repeat(4)[:, None].repeat(4, axis=1)
     curves = probed.drop_dims("triple").assign(
-        _summary(by_step, objects, seed, *margins.dims[:-1], "varied", "difference")
+        _summary(by_step, objects, *margins.dims[:-1], "varied", "difference")
     )
     return curves.assign_coords(varied=["shape", "colour"], difference=steps)
 
 
-def _summary(margins: np.ndarray, objects: np.ndarray, seed: int, *dims: Any) -> dict[str, tuple]:
+def _summary(margins: np.ndarray, objects: np.ndarray, *dims: Any) -> dict[str, tuple]:
     choices = two_match.choices(margins)
-    low, high = interval(choices, objects, seed)
+    low, high = interval(choices, objects)
     return {"shape_bias": (dims, choices.mean(axis=-1)), "low": (dims, low), "high": (dims, high)}
-
-
-def _layers(module: torch.nn.Module, layer: str | Sequence[str]) -> list[str]:
-    if isinstance(layer, str):
-        return layer_names(module) if layer == "all" else [layer]
-    if not isinstance(layer, Sequence | np.ndarray) or not len(layer):
-        raise InputError(f"layer must be a name or a list of names, not {layer!r}.")
-    return list(dict.fromkeys(map(str, layer)))
 
 
 def _triple_coords(triples: Triples) -> dict[str, Any]:
     names = np.array(triples.image_names, object)[triples.index]
-    columns = ["probe", *(f"{cue}_match".replace(" ", "_") for cue in triples.cues)]
     properties = {"human_share" if key == "human" else key: v for key, v in triples.properties.items()}
-    coords = dict(zip(columns, names.T, strict=True)) | properties
+    coords = dict(zip(image_columns(*triples.cues), names.T, strict=True)) | properties
     return {"triple": np.arange(len(triples))} | {key: ("triple", values) for key, values in coords.items()}
-
-
-def _first_alike(pixels: torch.Tensor) -> np.ndarray:
-    """Send images with equal pixels to the first of them, so that rounding cannot break their tie."""
-    first: dict[bytes, int] = {}
-    rows = pixels.permute(0, 2, 3, 1).numpy()
-    return np.array([first.setdefault(hashlib.sha256(row).digest(), at) for at, row in enumerate(rows)])

@@ -4,7 +4,7 @@ import math
 import statistics
 import time
 from collections import deque
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -16,8 +16,9 @@ from dynamics.core.errors import InputError
 from dynamics.core.schema import result
 from dynamics.tasks.modes import task_modes
 from dynamics.tasks.task import Task, check_task
-from dynamics.vision.models.hooks import Taps, evaluating
-from dynamics.vision.models.loading import load, model_name
+from dynamics.vision.models.borrowing import evaluating
+from dynamics.vision.models.hooks import Hooks
+from dynamics.vision.models.loading import model_name, open_model
 
 from .recorder_images import class_order, pick_images
 
@@ -49,6 +50,16 @@ class ModeRecorder:
         Steps between records. By default the recorder times itself, and takes 2.5% of the training time.
     per_class : int
         How many images of each class to use, the first in `data`.
+
+    Examples
+    --------
+    >>> import torch
+    >>> model = torch.nn.Linear(4, 7)
+    >>> recorder = vision.ModeRecorder(model, dy.tasks.hierarchy(), (torch.eye(4), range(4)), every=5)
+    >>> for _ in range(10):
+    ...     recorder.step()  # after each update of the model
+    >>> recorder.result()["epoch"].values.tolist()
+    [0, 5, 10]
     """
 
     def __init__(
@@ -57,14 +68,14 @@ class ModeRecorder:
         task: Task,
         data: Any,
         *,
-        readout: str | None = None,
+        readout: Literal["raw", "sigmoid", "softmax"] | None = None,
         every: int | None = None,
         per_class: int = 8,
     ) -> None:
         if not isinstance(model, nn.Module):
             raise InputError(f"model must be an nn.Module, not a {type(model).__name__}.")
-        self._taps, self._task = Taps(load(model), ["logits"]), check_task(task)
-        self._readout = one_of("readout", readout, (None, *READOUTS))
+        self._hooks, self._task = Hooks(open_model(model), ["logits"]), check_task(task)
+        self._readout: str | None = one_of("readout", readout, (None, *READOUTS))
         self._every = None if every is None else whole("every", every)
         self._order = class_order(data, task)
         self._images, self._stimuli = pick_images(data, task, self._order, whole("per_class", per_class))
@@ -115,7 +126,7 @@ class ModeRecorder:
         return result(
             {key: (("run", "epoch", *dims[key]), array) for key, array in values.items()},
             coords | ({"answer": list(task.stimuli)} if "class_output" in values else {}),
-            learner=model_name(self._taps.model),
+            learner=model_name(self._hooks.model),
             task=task.name,
             readout=self._readout,
             images=len(self._images),
@@ -139,12 +150,12 @@ class ModeRecorder:
         self._costs.append(self._clock - start)
 
     def _measure(self) -> dict[str, np.ndarray]:
-        model, task, stimuli = self._taps.model, self._task, self._stimuli.numpy()
+        model, task, stimuli = self._hooks.model, self._task, self._stimuli.numpy()
         device = next(model.parameters(), self._images).device
         devices = [device] if device.type == "cuda" else []
         with evaluating(model), torch.no_grad(), torch.random.fork_rng(devices):
             outputs = torch.cat(
-                [self._taps(batch.to(device))["logits"] for batch in self._images.split(_BATCH)]
+                [self._hooks(batch.to(device))["logits"] for batch in self._images.split(_BATCH)]
             )
         features, chances = self._read(outputs.cpu().double())
         truth, counts = task.targets[stimuli], np.bincount(stimuli)[:, None]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset, IterableDataset
+from torch.utils.data import DataLoader, Dataset, IterableDataset, Subset
 
 from dynamics.core.errors import InputError, listing
 from dynamics.tasks.task import Task
@@ -14,7 +14,7 @@ from dynamics.tasks.task import Task
 
 def class_order(data: Any, task: Task) -> np.ndarray:
     """The stimulus of each class number: by name if the data set names its classes as the task does."""
-    names = [str(name) for name in getattr(getattr(data, "dataset", data), "classes", ())]
+    names = _class_names(data)
     place = {name: number for number, name in enumerate(task.stimuli)}
     if not place.keys() & set(names):
         return np.arange(len(place))
@@ -50,15 +50,36 @@ def pick_images(data: Any, task: Task, order: np.ndarray, per_class: int) -> tup
     return torch.stack(images), torch.tensor(stimuli)
 
 
+def _class_names(data: Any) -> list[str]:
+    """The ``classes`` of a data set, through any loaders, subsets and concatenations around it."""
+    if hasattr(data, "classes"):
+        return [str(name) for name in data.classes]
+    parts = [data.dataset] if hasattr(data, "dataset") else getattr(data, "datasets", [])
+    named = [names for part in parts if (names := _class_names(part))]
+    if any(names != named[0] for names in named):
+        raise InputError(
+            "The joined data sets number their classes differently, so a label has no one meaning."
+        )
+    return named[0] if named else []
+
+
+def _labels(data: Any) -> np.ndarray | None:
+    """torchvision's list of labels, which spares loading every image."""
+    if isinstance(data, Subset):
+        known = _labels(data.dataset)
+        return None if known is None else known[np.asarray(data.indices)]
+    known = getattr(data, "targets", None)
+    return np.asarray(known) if known is not None and np.ndim(known) == 1 else None
+
+
 def _examples(data: Any, per_class: int) -> Iterator[tuple[Any, Any]]:
     if isinstance(data, DataLoader):
         data = data.dataset  # running the loader would move its own generator on
     if isinstance(data, IterableDataset):
         yield from (example[:2] for example in data)
     elif isinstance(data, Dataset):
-        known = getattr(data, "targets", None)  # torchvision's labels, which spare loading every image
         positions: Any = range(len(data))  # type: ignore[arg-type]
-        if known is not None and np.ndim(known) == 1:
+        if (known := _labels(data)) is not None:
             positions = np.concatenate(
                 [np.flatnonzero(np.equal(known, k))[:per_class] for k in np.unique(known)]
             )

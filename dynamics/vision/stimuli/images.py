@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePath
 from typing import IO
@@ -12,6 +12,7 @@ import torch
 from PIL import Image, ImageCms, ImageColor, ImageOps
 
 from dynamics.core.errors import InputError
+from dynamics.core.limits import cores
 from dynamics.core.paths import PathLike
 from dynamics.core.progress import progress
 from dynamics.vision.models.scratch import scratch_array
@@ -67,30 +68,22 @@ def image_files(folder: PathLike) -> list[Path]:
     return sorted(found)
 
 
-def class_folders(folder: PathLike) -> dict[str, list[Path]]:
-    """The images of each class, in a folder that has a subfolder per class."""
-    root = Path(folder).expanduser()
-    classes: dict[str, list[Path]] = {}
-    for path in image_files(root):
-        if path.parent == root:
-            raise InputError(f"{path} is in no class. Each image belongs in the subfolder of its class.")
-        classes.setdefault(path.parent.relative_to(root).as_posix(), []).append(path)
-    return classes
+def image_names(sources: Sequence[Source]) -> list[str]:
+    """A file's path as it was given, or else the image's place in the list."""
+    return [str(one) if isinstance(one, str | PurePath) else f"image {i}" for i, one in enumerate(sources)]
 
 
-def decode(source: Source, size: Size, background: str = "white", name: str | None = None) -> torch.Tensor:
-    """Read one image as uint8 (3, height, width): upright, opaque, and resized bicubically with no crop."""
-    height, width = (size, size) if isinstance(size, int) else size
+def read_image(source: Source, background: str = "white", name: str | None = None) -> Image.Image:
+    """Read one image at its own size: upright, opaque and RGB."""
     behind = _colour(background)
     name = name or str(
         getattr(source, "name", "An image") if not isinstance(source, str | PurePath) else source
     )
     try:
         if isinstance(source, Image.Image):
-            image = _opaque_rgb(source, behind).resize((width, height), Image.Resampling.BICUBIC)
-        else:
-            with Image.open(source, formats=_FORMATS) as opened:  # type: ignore[arg-type, unused-ignore]
-                image = _opaque_rgb(opened, behind).resize((width, height), Image.Resampling.BICUBIC)
+            return _opaque_rgb(source, behind)
+        with Image.open(source, formats=_FORMATS) as opened:  # type: ignore[arg-type, unused-ignore]
+            return _opaque_rgb(opened, behind)
     except FileNotFoundError:
         raise InputError(f"{name} does not exist.") from None
     except Image.DecompressionBombError:
@@ -99,26 +92,66 @@ def decode(source: Source, size: Size, background: str = "white", name: str | No
         raise InputError(f"{name} is not a PNG, JPEG, WebP, BMP, GIF, TIFF or PPM image.") from None
     except (OSError, ValueError, SyntaxError, EOFError, ImageCms.PyCMSError) as error:
         raise InputError(f"{name} cannot be read: {error}.") from None
+
+
+def padded(image: Image.Image, proportions: float) -> Image.Image:
+    """Centre an image in a frame with this ratio of width to height, in the median colour of its border."""
+    width = max(image.width, round(image.height * proportions))
+    height = max(image.height, round(image.width / proportions))
+    if (width, height) == image.size:
+        return image
+    if width * height > MAX_PIXELS:  # a long strip
+        return padded(image.reduce(2), proportions)
+    values = np.asarray(image)
+    border = np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
+    frame = Image.new("RGB", (width, height), tuple(np.median(border, axis=0).astype(int).tolist()))
+    frame.paste(image, ((width - image.width) // 2, (height - image.height) // 2))
+    return frame
+
+
+def decode(source: Source, size: Size, background: str = "white", name: str | None = None) -> torch.Tensor:
+    """Read one image as uint8 (3, height, width), stretched bicubically to that size."""
+    image = read_image(source, background, name).resize(_sides(size)[::-1], Image.Resampling.BICUBIC)
     return torch.from_numpy(np.array(image)).permute(2, 0, 1)
 
 
 def decode_all(sources: Sequence[Source], size: Size, background: str = "white") -> torch.Tensor:
-    """Read images on torch's threads as uint8 (image, 3, height, width), naming all that are broken."""
-    _colour(background)
-    sides = (size, size) if isinstance(size, int) else size
-    pixels = scratch_array((len(sources), *sides, 3), np.uint8, f"{len(sources):,} decoded images")
+    """Read images as uint8 (image, 3, height, width): `padded`, then resized bicubically with no crop."""
+    height, width = _sides(size)
+
+    def convert(image: Image.Image) -> np.ndarray:
+        return np.asarray(padded(image, width / height).resize((width, height), Image.Resampling.BICUBIC))
+
+    return convert_all(sources, convert, background)
+
+
+def convert_all(
+    sources: Sequence[Source], convert: Callable[[Image.Image], np.ndarray], background: str = "white"
+) -> torch.Tensor:
+    """Stack each image's ``convert(image)``, a (height, width, channel), as (image, channel, height, width).
+
+    The work is shared among threads, and all the images that are broken are named.
+    """
+    blank = convert(Image.new("RGB", (256, 256), _colour(background)))
+    pixels = scratch_array((len(sources), *blank.shape), blank.dtype, f"{len(sources):,} decoded images")
 
     def fill(number: int) -> str | None:
         try:
-            pixels[number] = decode(sources[number], size, background).permute(1, 2, 0).numpy()
+            values = convert(read_image(sources[number], background))
         except InputError as error:
             return str(error)
+        if values.shape != blank.shape:
+            raise InputError(
+                f"The transform gives images of different shapes, {blank.shape} and {values.shape}. "
+                "It must resize or crop them all to one size."
+            )
+        pixels[number] = values
         return None
 
     problems = []
     with (
         progress(len(sources), "Reading images") as advance,
-        ThreadPoolExecutor(torch.get_num_threads()) as pool,
+        ThreadPoolExecutor(min(cores(), torch.get_num_threads())) as pool,
     ):
         for problem in pool.map(fill, range(len(sources))):
             problems += [problem] if problem else []
@@ -127,6 +160,10 @@ def decode_all(sources: Sequence[Source], size: Size, background: str = "white")
         rest = [f"So it is with {len(problems) - 10:,} more."] if len(problems) > 10 else []
         raise InputError(" ".join(problems[:10] + rest))
     return torch.from_numpy(pixels).permute(0, 3, 1, 2)
+
+
+def _sides(size: Size) -> tuple[int, int]:
+    return (size, size) if isinstance(size, int) else size
 
 
 def _colour(background: str) -> tuple[int, ...]:

@@ -15,11 +15,12 @@ import pandas as pd
 from dynamics.core.errors import InputError, listing
 from dynamics.core.paths import PathLike
 from dynamics.files.decimals import numbers
-from dynamics.files.labels import name_key
+from dynamics.files.labels import label_key, name_key
 from dynamics.files.tables import find_column, read_table
 from dynamics.stats import two_match
 
 from .images import image_files, is_image
+from .label_order import check_order
 from .triples import Triples, refuse_too_many
 
 _USUAL_CUES = ("shape", "colour", "texture", "size", "background")
@@ -56,6 +57,14 @@ def read_triples(path: PathLike, cues: Sequence[str] | None = None, pattern: str
         names have, and shape and colour where there are more.
     pattern : str, optional
         How labels are written in the paths below a folder, such as ``"{shape}/{colour}-{size}"``.
+
+    Examples
+    --------
+    >>> from PIL import Image
+    >>> for number, name in enumerate(["red_dax", "red_wug", "blue_dax", "blue_wug"]):
+    ...     Image.new("RGB", (8, 8), (number, 0, 0)).save(f"{name}.png")
+    >>> len(vision.read_triples(".", pattern="{colour}_{shape}"))
+    4
     """
     source = Path(path).expanduser()
     if cues is not None:
@@ -69,7 +78,10 @@ def read_triples(path: PathLike, cues: Sequence[str] | None = None, pattern: str
     files = image_files(source)
     if pattern is None and any(_role(file) == "probe" for file in files):
         return _from_folders(source, files, cues)
-    return _from_labels(source, files, _labels_in_names(source, files, pattern), cues)
+    labels = _labels_in_names(source, files, pattern)
+    if pattern is None:
+        check_order(source, files, labels)
+    return _from_labels(source, files, labels, cues)
 
 
 def _key(name: object) -> str:
@@ -120,7 +132,9 @@ def _from_table(source: Path, cues: Sequence[str] | None) -> Triples:
     first, second = _choose_cues(offered, cues, source, "match columns")
     refuse_too_many(len(table), source)
     cells = pd.concat([column(name) for name in ("probe", f"{first} match", f"{second} match")], axis=1)
-    properties = {"object": column("object").to_numpy(str)} if "object" in table.columns else {}
+    properties = (
+        {"object": column("object").map(label_key).to_numpy(str)} if "object" in table.columns else {}
+    )
     if "human" in table.columns:
         properties["human"] = numbers(column("human"))
         if not 0 <= properties["human"].min() <= properties["human"].max() <= 1:
@@ -211,7 +225,7 @@ def _labels_in_names(source: Path, files: list[Path], pattern: str | None) -> di
 def _from_labels(
     source: Path, files: list[Path], labels: Mapping[str, list[str]], cues: Sequence[str] | None
 ) -> Triples:
-    table = pd.DataFrame(labels, dtype=object).map(_folded)
+    table = pd.DataFrame(labels, dtype=object).map(lambda label: label_key(_folded(label)))
     varied = [name for name in table if table[name].nunique() > 1]
     first, second = _choose_cues(list(table) if cues or len(varied) < 2 else varied, cues, source, "labels")
     fixed = [name for name in table if name in _USUAL_CUES and name not in (first, second)]

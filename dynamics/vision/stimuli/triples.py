@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import PurePath
 
 import numpy as np
 import torch
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 from dynamics.core.errors import InputError
 from dynamics.stats.two_match_interval import objects_of
 
-from .images import Size, Source, decode_all
+from .images import Size, Source, decode_all, image_names
 
 MAX_TRIPLES = 2_000_000
 
@@ -32,7 +31,12 @@ class Triples:
     image_names : sequence of str, optional
     properties : mapping of arrays (triple,), optional
         Facts about each triple, which become coordinates of the result. Triples with the same
-        ``"object"`` are resampled together. ``"human"`` is the share of people who chose the first match.
+        ``"object"`` count as one in an interval. ``"human"`` is the share of people who chose the first match.
+
+    Examples
+    --------
+    >>> len(vision.Triples(["dax_red.png", "dax_blue.png", "wug_red.png"], [[0, 1, 2]]))
+    1
     """
 
     images: Sequence[Source]
@@ -51,10 +55,7 @@ class Triples:
         if index.min() < 0 or index.max() >= len(self.images):
             raise InputError(f"index must hold positions in images, from 0 to {len(self.images) - 1}.")
         refuse_too_many(len(index), self.name)
-        names = list(self.image_names) or [
-            str(image) if isinstance(image, str | PurePath) else f"image {i}"
-            for i, image in enumerate(self.images)
-        ]
+        names = list(self.image_names) or image_names(self.images)
         properties = {key: np.asarray(values) for key, values in self.properties.items()}
         if len(names) != len(self.images) or any(v.shape != (len(index),) for v in properties.values()):
             raise InputError(
@@ -88,6 +89,11 @@ class Triples:
         if "object" in self.properties:
             return np.unique(self.properties["object"], return_inverse=True)[1][:, None].repeat(4, axis=1)
         return objects_of(self.index)
+
+
+def image_columns(first_cue: str, second_cue: str) -> list[str]:
+    """The coordinates of a result that name each triple's three images."""
+    return ["probe", *(f"{cue}_match".replace(" ", "_") for cue in (first_cue, second_cue))]
 
 
 def refuse_too_many(count: int, source: object) -> None:
