@@ -16,9 +16,12 @@ import pandas as pd
 
 import dynamics as dy
 from dynamics.core.schema import result
-from dynamics.files.tables import numbers, read_table
+from dynamics.files.decimals import numbers
+from dynamics.files.folder import OutFolder
+from dynamics.files.tables import read_table
 from dynamics.plot.style import colour, panels
-from dynamics.report.page import Report, check_out, write
+from dynamics.report.files import named
+from dynamics.report.page import Report, write
 
 COLUMNS = ["mean_age_months", "d", "d_var"]
 BANDS = [12, 24, 36, 48, 60, 84]  # months
@@ -101,7 +104,7 @@ def main() -> None:
     )
     parser.add_argument("--overwrite", action="store_true")
     options = parser.parse_args()
-    check_out(options.out, options.overwrite)
+    folder = OutFolder(options.out, named("children", "estimates"), overwrite=options.overwrite)
 
     effects, incomplete = read_effects(Path(os.environ["DYNAMICS_DATA"], "children", "shape_bias_meta.csv"))
     table = estimates(effects)
@@ -126,7 +129,8 @@ def main() -> None:
         {"children": figure},
         {"estimates": table},
     )
-    write(options.out, result(table.to_xarray().data_vars), report, options.overwrite)
+    with folder.claimed():
+        write(folder, result(table.to_xarray().data_vars), report)
 
 
 if __name__ == "__main__":

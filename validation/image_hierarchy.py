@@ -19,7 +19,7 @@ from torch import nn
 import dynamics as dy
 from dynamics import vision
 from dynamics.core.executors import run_cells
-from dynamics.files.tables import write_csv
+from dynamics.files.writing import write_csv
 from dynamics.plot.style import panels
 
 STEPS, BATCH, RATE, HELD_OUT = 4000, 32, 0.02, 128

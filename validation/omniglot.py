@@ -16,12 +16,13 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from dynamics.vision.folders import find_images
 from dynamics.vision.models.devices import choose_device, has_bfloat16
 from dynamics.vision.models.four_layers import four_layers
 from dynamics.vision.models.matching import MatchingNet
+from dynamics.vision.stimuli.images import decode
 from dynamics.vision.training.augment import warp
 from dynamics.vision.training.episodes import EpisodeSampler, episode_accuracy, episode_loss
-from dynamics.vision.training.sources import find_images
 
 PUBLISHED = {5: (98.1, 1.0), 20: (93.8, 2.0)}  # ways: accuracy in Vinyals et al., and our tolerance
 STORED, SIZE = 40, 28
@@ -31,8 +32,8 @@ CLASSES, DRAWINGS = 40, 3  # embedded in one step, and shared by its episodes
 def read(split: str) -> tuple[Tensor, np.ndarray]:
     """Ink (image, 1, y, x) in [0, 1], and the character of each image."""
     archive = Path(os.environ["DYNAMICS_DATA"], "omniglot", f"images_{split}.zip")
-    files = find_images([archive], class_depth=2)
-    ink = 1 - torch.stack([file.read(STORED)[:1].clone() for file in files]) / 255
+    files = find_images([archive])
+    ink = 1 - torch.stack([decode(file.source(), STORED)[:1].clone() for file in files]) / 255
     return ink, np.unique([file.label for file in files], return_inverse=True)[1]
 
 

@@ -11,8 +11,10 @@ import pandas as pd
 
 import dynamics as dy
 from dynamics.core.schema import result
+from dynamics.files.folder import OutFolder
 from dynamics.plot.style import panels
-from dynamics.report.page import Report, check_out, write
+from dynamics.report.files import named
+from dynamics.report.page import Report, write
 
 # Values, reliabilities and colour's salience. A cue wins in the end by reliability times salience.
 SETTINGS = {
@@ -53,8 +55,12 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--overwrite", action="store_true")
     options = parser.parse_args()
-    check_out(options.out, options.overwrite)
+    files = named("bias_theory", "largest_errors errors")
+    with OutFolder(options.out, files, overwrite=options.overwrite).claimed() as folder:
+        compare(folder)
 
+
+def compare(folder: OutFolder) -> None:
     task, network = dy.tasks.shape_colour(), dy.Network(16, init_variance=0.005)
     run = {"learning_rate": 0.05, "epochs": 200}
     figure, (grid,) = panels(1, 2, (5.6, 4.2))
@@ -73,7 +79,7 @@ def main() -> None:
         {"bias_theory": figure},
         {"largest_errors": worst, "errors": table},
     )
-    write(options.out, result(worst.to_xarray().data_vars), report, options.overwrite)
+    write(folder, result(worst.to_xarray().data_vars), report)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,21 @@
 """`dynamics train`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from dynamics.cli.options import Device, Out, Overwrite, Slurm, SlurmOptions, executor_for
 from dynamics.files.folder import OutFolder
-from dynamics.report import files
+from dynamics.report.files import named
 from dynamics.vision.training.ranks import leads
+
+FILES = named(
+    "bias bias_densities bias_fluctuation bias_against_accuracy accuracy matching_bias matching_accuracy "
+    "matching_inheritance",
+    "windows shape_bias fluctuation emergence correlation accuracy inheritance matching_shape_bias "
+    "matching_one_shot_accuracy selection",
+)
 
 
 def train(
@@ -18,7 +25,7 @@ def train(
     out: Out = Path("out"),
     data: Annotated[
         list[Path] | None,
-        typer.Option(help="A folder or zip archive with a folder per class. Can be repeated."),
+        typer.Option(help="A folder, or a zip or tar archive, with a folder per class. Can be repeated."),
     ] = None,
     triples: Annotated[
         list[str] | None,
@@ -27,7 +34,9 @@ def train(
         ),
     ] = None,
     runs: Annotated[int | None, typer.Option(help="Number of seeds.")] = None,
-    steps: Annotated[int | None, typer.Option(help="Updates for each seed.")] = None,
+    steps: Annotated[
+        int | None, typer.Option(help="Updates for each seed. 0 leaves a pretrained network as it is.")
+    ] = None,
     probe_every: Annotated[
         int | None, typer.Option(help="Steps between probes, each with a checkpoint.")
     ] = None,
@@ -52,12 +61,12 @@ def train(
     if select is not None:
         number("--select", select, least=0, most=1)
     number("--least-accuracy", least_accuracy, least=0, most=1)
-    one_of("--select-among", select_among, ("checkpoints", "seeds"))
+    among: Any = one_of("--select-among", select_among, ("checkpoints", "seeds"))
     inputs = [Path(one) for one in (recipe, *(data or ()), *(triples or ())) if one]
     # A report drawn from this folder's checkpoints can be drawn again.
     folder = OutFolder(
         out,
-        files.TRAIN,
+        FILES,
         inputs,
         overwrite,
         lambda attrs: "finished_runs" in attrs and (out / "recipe.json").exists(),
@@ -83,14 +92,9 @@ def train(
         if not leads():
             return
         from dynamics.report.page import write
-        from dynamics.report.train import add_selection, train_report
-        from dynamics.vision.analysis.selection import select_for_bias
+        from dynamics.report.train import train_report
+        from dynamics.studies.training import training_study
         from dynamics.vision.training.study import Study
 
-        report = train_report(result)
-        if select is not None:
-            chosen = select_for_bias(result, select, among=select_among, least_accuracy=least_accuracy)
-            add_selection(
-                report, chosen, Study.open(out).checkpoint(int(chosen["run"]), int(chosen["epoch"]))
-            )
-        write(folder, result, report)
+        study = training_study(result, select=select, among=among, least_accuracy=least_accuracy)
+        write(folder, study, train_report(study, Study.open(out).checkpoint))

@@ -4,7 +4,10 @@ import dataclasses
 import hashlib
 import json
 import math
+import multiprocessing
+import threading
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -90,7 +93,7 @@ class _Bundle:
         outcomes: dict[str, xr.Dataset | Exception] = {}
         for name, call in self.calls.items():
             try:
-                outcomes[name] = call()
+                outcomes[name] = _in_new_thread(call) if multiprocessing.parent_process() else call()
             except Exception as error:
                 outcomes[name] = error
         return outcomes
@@ -100,6 +103,20 @@ class _Bundle:
         from submitit.helpers import DelayedSubmission
 
         return DelayedSubmission(self)
+
+
+def _in_new_thread(call: Callable[[], xr.Dataset]) -> xr.Dataset:
+    """A forked process would wait for ever for its parent's OpenMP threads. A new thread starts its own."""
+    outcome: Future[xr.Dataset] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome.result()
 
 
 def _failure(

@@ -12,6 +12,7 @@ from .errors import InputError
 DEFAULT_MINUTES = 60
 DEFAULT_ARRAY_SIZE = 1001
 POLL_SECONDS = 30.0
+MOST_TIMEOUTS = 20  # after which a job is not requeued again, since it may be making no progress
 # From Slurm 22.05 to 23.02, srun does not inherit sbatch's --cpus-per-task.
 _PASS_CORES = 'if [ -n "${SLURM_CPUS_PER_TASK:-}" ]; then export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK; fi'
 
@@ -26,7 +27,8 @@ def slurm_executor(logs: Path, settings: Mapping[str, str]) -> Any:
         ) from None
     if submitit.SlurmExecutor.affinity() < 0:
         raise InputError("--slurm needs Slurm's srun and sbatch on the PATH.")
-    executor, others = submitit.SlurmExecutor(logs), {"time": str(DEFAULT_MINUTES), **settings}
+    executor = submitit.SlurmExecutor(logs, max_num_timeout=MOST_TIMEOUTS)
+    others: dict[str, str | bool] = {"time": str(DEFAULT_MINUTES), "requeue": True, **settings}
     executor.update_parameters(job_name="dynamics", additional_parameters=others, setup=[_PASS_CORES])
     return executor
 

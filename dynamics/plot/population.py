@@ -5,16 +5,46 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.ticker import AutoLocator
 
 from dynamics.core.checks import one_of
-from dynamics.plot.style import axes, colour, literal
-from dynamics.vision.analysis.seeds import WINDOWS, comparable, in_window, matched_pairs, variable
+from dynamics.plot.style import (
+    FAINT,
+    GREY,
+    LINES,
+    axes,
+    colour,
+    dot,
+    family_colours,
+    finish,
+    legend,
+    literal,
+    named,
+    next_colour,
+    styled,
+    width,
+)
+from dynamics.vision.analysis.seeds import (
+    LEAST_GAIN,
+    WINDOWS,
+    comparable,
+    in_window,
+    matched_pairs,
+    matching_gain,
+    variable,
+)
 
 _BIAS_RANGE = (-0.03, 1.03)
 
 
 def population_bias(
-    result: xr.Dataset, probe_set: str | None = None, layer: str | None = None, ax: Axes | None = None
+    result: xr.Dataset,
+    probe_set: str | None = None,
+    layer: str | None = None,
+    ax: Axes | None = None,
+    *,
+    label: str | None = None,
+    **style: Any,
 ) -> Axes:
     """Draw shape bias over training: a thin line for each seed, and their mean.
 
@@ -24,112 +54,235 @@ def population_bias(
         A population, as from `vision.train`.
     probe_set, layer
         Which to draw. The default is the first.
-    ax
-        Axes to draw on.
+    ax, label, **style
+        Axes to draw on, a name for the legend, and matplotlib's keywords for lines.
+
+    Examples
+    --------
+    >>> small = {"naming": {"shapes": 4, "images": 40}, "model": {"size": 16, "options": {"width": 4}}}
+    >>> triples = vision.novel_triples(4, pixels=16)
+    >>> ax = dy.plot.population_bias(vision.train(small, runs=2, steps=2, triples=triples))
     """
     bias, title = _pick(variable(result, "shape_bias", "run", "epoch"), probe_set=probe_set, layer=layer)
     ax = axes(ax)
-    _seeds(ax, bias, colour(0), "mean")
-    _finish_bias(ax, title, "training step")
-    return ax
+    _seeds(ax, bias, styled(style, color=next_colour(ax), label=label or "mean"))
+    return _finish_bias(ax, title, "training step")
 
 
-def population_accuracy(result: xr.Dataset, ax: Axes | None = None) -> Axes:
-    """Draw validation accuracy and one-shot accuracy over training, for each seed and their mean."""
+def population_accuracy(
+    result: xr.Dataset, ax: Axes | None = None, *, label: str | None = None, **style: Any
+) -> Axes:
+    """Draw validation accuracy and one-shot accuracy over training, for each seed and their mean.
+
+    Arguments are as in `population_bias`.
+
+    Examples
+    --------
+    >>> small = {"naming": {"shapes": 4, "images": 40}, "model": {"size": 16, "options": {"width": 4}}}
+    >>> triples = vision.novel_triples(4, pixels=16)
+    >>> ax = dy.plot.population_accuracy(vision.train(small, runs=2, steps=2, triples=triples))
+    """
     ax = axes(ax)
-    _seeds(ax, variable(result, "accuracy", "run", "epoch"), colour(1), "validation")
-    if "one_shot_accuracy" in result and result["one_shot_accuracy"].notnull().any():
-        _seeds(ax, result["one_shot_accuracy"], colour(2), _task(result))
+    measures = {
+        "validation": variable(result, "accuracy", "run", "epoch"),
+        _task(result): result.get("one_shot_accuracy"),
+    }
+    for line, (name, curves) in zip(LINES, measures.items(), strict=False):
+        if curves is not None and curves.notnull().any():
+            _seeds(ax, curves, styled(style, color=next_colour(ax), linestyle=line, label=named(label, name)))
     ax.set(xlabel="training step", ylabel="accuracy")
-    ax.set_ylim(bottom=0)
-    ax.legend(frameon=False, fontsize="small", loc="lower center", bbox_to_anchor=(0.5, 1))
-    return ax
+    return _finish_share(ax)
 
 
 def population_fluctuation(
-    result: xr.Dataset, probe_set: str | None = None, layer: str | None = None, ax: Axes | None = None
+    result: xr.Dataset,
+    probe_set: str | None = None,
+    layer: str | None = None,
+    ax: Axes | None = None,
+    *,
+    label: str | None = None,
+    **style: Any,
 ) -> Axes:
     """Draw three seeds through the second half of training, over a band of ±1 SD across all seeds.
 
     They are the seeds with the lowest, the median and the highest bias. Arguments are as in `population_bias`.
+
+    Examples
+    --------
+    >>> small = {"naming": {"shapes": 4, "images": 40}, "model": {"size": 16, "options": {"width": 4}}}
+    >>> triples = vision.novel_triples(4, pixels=16)
+    >>> ax = dy.plot.population_fluctuation(vision.train(small, runs=2, steps=2, triples=triples))
     """
     bias, title = _pick(comparable(result)["shape_bias"], probe_set=probe_set, layer=layer)
     bias, ax = in_window(bias, "end", 0.5), axes(ax)
     if bias.sizes["run"] > 1:
         mean, sd = bias.mean("run"), bias.std("run", ddof=1)
-        ax.fill_between(bias["epoch"], mean - sd, mean + sd, color="0.88", linewidth=0, label="mean ± SD")
+        band = (mean - sd).clip(0, 1), (mean + sd).clip(0, 1)
+        ax.fill_between(
+            bias["epoch"], *band, color=FAINT, alpha=0.5, linewidth=0, label=named(label, "mean ± SD")
+        )
     order = np.argsort(bias.mean("epoch").values)
-    for k, place in enumerate(dict.fromkeys(order[[0, len(order) // 2, -1]])):
+    for place in dict.fromkeys(order[[0, len(order) // 2, -1]]):
         seed = bias.isel(run=place)
-        ax.plot(seed["epoch"], seed, ".-", color=colour(k), label=f"run {seed['run'].item()}")
+        name = named(label, f"run {seed['run'].item()}")
+        ax.plot(
+            seed["epoch"],
+            seed,
+            **styled(style, color=next_colour(ax), marker="o", markersize=dot(0.7), label=name),
+        )
     ax.set(title=title, xlabel="training step", ylabel="shape bias")
-    ax.legend(frameon=False)
-    return ax
+    return _finish_share(ax)
 
 
 def population_densities(
-    result: xr.Dataset, probe_set: str | None = None, layer: str | None = None, ax: Axes | None = None
+    result: xr.Dataset,
+    probe_set: str | None = None,
+    layer: str | None = None,
+    ax: Axes | None = None,
+    *,
+    label: str | None = None,
+    **style: Any,
 ) -> Axes:
     """Draw kernel densities of the bias in the start, middle and end windows, over its values as ticks.
 
     Kernels are Gaussian, with Scott's width but at least 0.01, and are reflected at 0 and 1.
     Arguments are as in `population_bias`.
+
+    Examples
+    --------
+    >>> small = {"naming": {"shapes": 4, "images": 40}, "model": {"size": 16, "options": {"width": 4}}}
+    >>> triples = vision.novel_triples(4, pixels=16)
+    >>> ax = dy.plot.population_densities(vision.train(small, runs=2, steps=2, triples=triples))
     """
     bias, title = _pick(comparable(result)["shape_bias"], probe_set=probe_set, layer=layer)
     ax, grid = axes(ax), np.linspace(0, 1, 401)
     for k, window in enumerate(WINDOWS):
         values = in_window(bias, window).values.ravel()
-        width = max(values.std() * len(values) ** -0.2, 0.01)
-        gaps = (grid[:, None] - np.concatenate([values, -values, 2 - values])) / width
-        density = np.exp(-(gaps**2) / 2).sum(axis=1) / (len(values) * width * np.sqrt(2 * np.pi))
-        ax.fill_between(grid, density, color=colour(k), alpha=0.2, linewidth=0)
-        ax.plot(grid, density, color=colour(k), label=window)
-        ax.plot(values, np.full(len(values), 0.02), "|", color=colour(k), transform=ax.get_xaxis_transform())
+        sd = max(values.std() * len(values) ** -0.2, 0.01)
+        gaps = (grid[:, None] - np.concatenate([values, -values, 2 - values])) / sd
+        density = np.exp(-(gaps**2) / 2).sum(axis=1) / (len(values) * sd * np.sqrt(2 * np.pi))
+        look = styled(style, color=colour(k), linestyle=LINES[2 - k], label=named(label, window))
+        ax.fill_between(grid, density, color=look["color"], alpha=0.2, linewidth=0)
+        ax.plot(grid, density, **look)
+        ax.plot(
+            values, np.full(len(values), 0.02), "|", color=look["color"], transform=ax.get_xaxis_transform()
+        )
     ax.set(title=title, xlabel="shape bias", ylabel="density", xlim=_BIAS_RANGE)
-    ax.legend(frameon=False)
-    return ax
+    legend(ax)
+    return finish(ax)
 
 
 def bias_against_accuracy(
-    result: xr.Dataset, probe_set: str | None = None, layer: str | None = None, ax: Axes | None = None
+    result: xr.Dataset,
+    probe_set: str | None = None,
+    layer: str | None = None,
+    ax: Axes | None = None,
+    *,
+    label: str | None = None,
+    **style: Any,
 ) -> Axes:
     """Draw each seed's path through accuracy and bias, with a dot where it ends.
 
     Arguments are as in `population_bias`.
+
+    Examples
+    --------
+    >>> small = {"naming": {"shapes": 4, "images": 40}, "model": {"size": 16, "options": {"width": 4}}}
+    >>> triples = vision.novel_triples(4, pixels=16)
+    >>> ax = dy.plot.bias_against_accuracy(vision.train(small, runs=2, steps=2, triples=triples))
     """
     bias, title = _pick(variable(result, "shape_bias", "run", "epoch"), probe_set=probe_set, layer=layer)
     x, y = (v.transpose("epoch", "run").values for v in (variable(result, "accuracy", "run", "epoch"), bias))
     ax = axes(ax)
-    ax.plot(x, y, color=colour(0), alpha=0.45, linewidth=0.9)
-    ax.plot(x[-1], y[-1], "o", color=colour(0), markeredgecolor="white", label="end of training")
-    _finish_bias(ax, title, "validation accuracy")
-    return ax
-
-
-def matching_inheritance(result: xr.Dataset, probe_set: str | None = None, ax: Axes | None = None) -> Axes:
-    """Draw each trained Matching Net's bias against that of the network under it."""
-    (network, title), (matching, _) = (_pick(bias, probe_set=probe_set) for bias in matched_pairs(result))
-    x, y = (values.values.ravel() for values in xr.broadcast(network, matching))
-    ax, ends = axes(ax), (max(min(*x, *y) - 0.05, -0.03), min(max(*x, *y) + 0.05, 1.03))
-    ax.plot(ends, ends, ":", color="0.5", label="equal")
-    ax.plot(x, y, "o", color=colour(3), markeredgecolor="white", label="Matching Net")
-    ax.set(
-        title=title, xlabel="bias of the network", ylabel="bias of its Matching Nets", xlim=ends, ylim=ends
+    look = styled(style, color=next_colour(ax), alpha=0.45, linewidth=width(0.6))
+    ax.plot(x, y, **look)
+    ax.plot(
+        x[-1], y[-1], "o", color=look["color"], markersize=dot(1.3), label=named(label, "end of training")
     )
-    ax.legend(frameon=False)
-    return ax
+    ax.xaxis.set_major_locator(_ShareLocator())
+    return _finish_bias(ax, title, "validation accuracy")
 
 
-def matching_bias(result: xr.Dataset, probe_set: str | None = None, ax: Axes | None = None) -> Axes:
-    """Draw the Matching Nets' bias over their own training, in a colour for each network."""
+def matching_inheritance(
+    result: xr.Dataset,
+    probe_set: str | None = None,
+    ax: Axes | None = None,
+    *,
+    label: str | None = None,
+    **style: Any,
+) -> Axes:
+    """Draw each trained Matching Net's bias against that of the network under it.
+
+    One that did not clearly learn is hollow. Arguments are as in `population_bias`.
+
+    Examples
+    --------
+    >>> small = {"naming": {"shapes": 4, "images": 40}, "model": {"size": 16, "options": {"width": 4}}}
+    >>> triples = vision.novel_triples(4, pixels=16)
+    >>> ax = dy.plot.matching_inheritance(vision.train(small, runs=2, steps=2, triples=triples))
+    """
+    (network, title), (matching, _) = (_pick(bias, probe_set=probe_set) for bias in matched_pairs(result))
+    learned = xr.ones_like(matching, bool)
+    if "matching_one_shot_accuracy" in result:
+        learned = learned & (matching_gain(result) >= LEAST_GAIN)
+    x, y, clear = (values.values.ravel() for values in xr.broadcast(network, matching, learned))
+    ax = axes(ax)
+    look = styled(style, color=next_colour(ax), marker="o", markersize=dot(1.3), linestyle="none")
+    for chosen, name, fill in (clear, "Matching Net", "full"), (~clear, "did not clearly learn", "none"):
+        if chosen.any():
+            ax.plot(x[chosen], y[chosen], **{"fillstyle": fill, "label": named(label, name)} | look)
+    ends = max(min(*x, *y) - 0.05, 0), min(max(*x, *y) + 0.05, 1)
+    ax.plot(ends, ends, ":", color=GREY, linewidth=width(0.6), label="equal")
+    ax.set(title=title, xlabel="bias of the network", ylabel="bias of its Matching Nets")
+    ax.xaxis.set_major_locator(_ShareLocator())
+    return _finish_share(ax)
+
+
+def matching_bias(
+    result: xr.Dataset,
+    probe_set: str | None = None,
+    ax: Axes | None = None,
+    *,
+    label: str | None = None,
+    **style: Any,
+) -> Axes:
+    """Draw the Matching Nets' bias over their own training, in a colour for each network.
+
+    Arguments are as in `population_bias`.
+
+    Examples
+    --------
+    >>> small = {"naming": {"shapes": 4, "images": 40}, "model": {"size": 16, "options": {"width": 4}}}
+    >>> triples = vision.novel_triples(4, pixels=16)
+    >>> ax = dy.plot.matching_bias(vision.train(small, runs=2, steps=2, triples=triples))
+    """
     bias, title = _pick(variable(result, "matching_shape_bias", "run", "matching_epoch"), probe_set=probe_set)
     ax = axes(ax)
-    for k in range(bias.sizes["run"]):
-        nets = bias.isel(run=k).transpose("matching_epoch", "matching_net")
-        lines = ax.plot(bias["matching_epoch"], nets, color=colour(k), linewidth=1.1)
-        lines[0].set_label(f"on run {bias['run'].values[k]}" if bias.sizes["run"] <= 6 else "_")
-    _finish_bias(ax, title, "Matching Net training step")
-    return ax
+    _nets(ax, bias, label, style)
+    return _finish_bias(ax, title, "Matching Net training step")
+
+
+def matching_accuracy(
+    result: xr.Dataset, ax: Axes | None = None, *, label: str | None = None, **style: Any
+) -> Axes:
+    """Draw the Matching Nets' one-shot accuracy over their training, less the nearest neighbour's on their network.
+
+    Arguments are as in `population_bias`.
+
+    Examples
+    --------
+    >>> small = {"naming": {"shapes": 4, "images": 40}, "model": {"size": 16, "options": {"width": 4}}}
+    >>> triples = vision.novel_triples(4, pixels=16)
+    >>> ax = dy.plot.matching_accuracy(vision.train(small, runs=2, steps=2, triples=triples))
+    """
+    curves = variable(result, "matching_one_shot_accuracy", "run", "matching_epoch")
+    nearest = variable(result, "one_shot_accuracy", "run", "epoch").isel(epoch=-1, drop=True)
+    ax = axes(ax)
+    _nets(ax, curves - nearest, label, style)
+    ax.axhline(0, color=GREY, linestyle=":", linewidth=width(0.6), label="nearest neighbour")
+    ax.set(xlabel="Matching Net training step", ylabel="gain in one-shot accuracy")
+    legend(ax)
+    return finish(ax)
 
 
 def _pick(values: xr.DataArray, **wanted: Any) -> tuple[xr.DataArray, str]:
@@ -141,19 +294,45 @@ def _pick(values: xr.DataArray, **wanted: Any) -> tuple[xr.DataArray, str]:
     return values.sel(chosen), literal(", ".join(map(str, chosen.values())))
 
 
-def _seeds(ax: Axes, curves: xr.DataArray, shade: str, label: str) -> None:
+def _seeds(ax: Axes, curves: xr.DataArray, look: dict[str, Any]) -> None:
     curves = curves.transpose("epoch", "run")
-    ax.plot(curves["epoch"], curves, color=shade, alpha=0.35, linewidth=0.9)
-    started = curves.dropna("run", how="all")
-    ax.plot(curves["epoch"], started.mean("run", skipna=False), color=shade, linewidth=2.2, label=label)
+    look = {"linewidth": width(1.4), "marker": "o" if curves.sizes["epoch"] == 1 else None} | look
+    ax.plot(curves["epoch"], curves, color=look["color"], alpha=0.35, linewidth=0.4 * look["linewidth"])
+    ax.plot(curves["epoch"], curves.dropna("run", how="all").mean("run", skipna=False), **look)
 
 
-def _finish_bias(ax: Axes, title: str, across: str) -> None:
-    ax.axhline(0.5, color="0.5", linestyle=":", linewidth=1, label="no preference")
+def _nets(ax: Axes, curves: xr.DataArray, label: str | None, style: dict[str, Any]) -> None:
+    runs = curves["run"].values
+    for k, shade in enumerate(family_colours(runs)):
+        nets = curves.isel(run=k).transpose("matching_epoch", "matching_net")
+        lines = ax.plot(curves["matching_epoch"], nets, **styled(style, color=shade, linewidth=width(0.8)))
+        if 1 < len(runs) <= 6:
+            lines[0].set_label(named(label, f"on run {runs[k]}"))
+        elif not k:
+            lines[0].set_label(label or "Matching Nets")
+
+
+def _finish_bias(ax: Axes, title: str, across: str) -> Axes:
+    ax.axhline(0.5, color=GREY, linestyle=":", linewidth=width(0.6))
     ax.set(title=title, xlabel=across, ylabel="shape bias", ylim=_BIAS_RANGE)
-    ax.legend(frameon=False)
+    legend(ax)
+    return finish(ax)
+
+
+def _finish_share(ax: Axes) -> Axes:
+    ax.yaxis.set_major_locator(_ShareLocator())
+    legend(ax)
+    return finish(ax)
+
+
+class _ShareLocator(AutoLocator):
+    """Ticks for a share, whose axis has margins but no values outside 0 to 1."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        ticks = np.asarray(super().tick_values(vmin, vmax))
+        return ticks[(ticks > -1e-9) & (ticks < 1 + 1e-9)]
 
 
 def _task(result: xr.Dataset) -> str:
     ways, shots = result.attrs.get("ways"), result.attrs.get("shots")
-    return f"{ways}-way {shots}-shot, nearest neighbour" if ways else "one-shot"
+    return f"{ways}-way {shots}-shot" if ways else "one-shot"

@@ -19,20 +19,20 @@ from torchvision import datasets, transforms
 
 from dynamics import vision
 from dynamics.vision.models.architectures import build
-from dynamics.vision.training.hardware import find_place, using
+from dynamics.vision.training.hardware import find_worker, using
 from dynamics.vision.training.image_set import ImageSet
-from dynamics.vision.training.learner import Learner, make_optimiser, naming_loss
+from dynamics.vision.training.trainer import Trainer, make_optimiser, naming_loss
 from dynamics.vision.training.matching_run import episodic_steps
 from dynamics.vision.training.recipe import Matching
 from dynamics.vision.training.splits import split_images
 
 RECIPES = Path(__file__).parents[1] / "vision"
-PLACE = find_place(None)
+WORKER = find_worker(None)
 CORES = torch.get_num_threads()
 
 
 def finish() -> None:
-    if PLACE.device.type == "cuda":
+    if WORKER.device.type == "cuda":
         torch.cuda.synchronize()
 
 
@@ -48,7 +48,7 @@ def plain_steps(recipe: vision.Recipe, folder: Path, workers: int) -> Iterator[N
     ]
     images = datasets.ImageFolder(folder, transforms.Compose(changes))
     options = dict(recipe.model.options) | ({"aux_logits": True} if training.auxiliary else {})
-    model = build(recipe.model.architecture, len(images.classes), size, options).to(PLACE.device)
+    model = build(recipe.model.architecture, len(images.classes), size, options).to(WORKER.device)
     optimiser, average = make_optimiser(model, training), [p.detach().clone() for p in model.parameters()]
     sampler = RandomSampler(images, replacement=True, num_samples=10**6)
     for batch, labels in DataLoader(
@@ -58,7 +58,7 @@ def plain_steps(recipe: vision.Recipe, folder: Path, workers: int) -> Iterator[N
         num_workers=workers,
         multiprocessing_context="fork" if workers else None,
     ):
-        outputs, names = model(batch.to(PLACE.device)), labels[:, None].to(PLACE.device)
+        outputs, names = model(batch.to(WORKER.device)), labels[:, None].to(WORKER.device)
         optimiser.zero_grad()
         naming_loss(outputs, names, [len(images.classes)], training).backward()
         if training.clip:
@@ -80,7 +80,7 @@ def image_rows(name: str, batch: int, folder: Path, count: int, side_by_side: bo
         recipe, training=replace(recipe.training, batch=batch), data=replace(recipe.data, held_out=0)
     )
     split_images(recipe.data, recipe.stored_size, 0).store(folder / name, decode=True)
-    images = ImageSet.open(folder / name).on(PLACE.device)
+    images = ImageSet.open(folder / name).on(WORKER.device)
     plain = min(
         per_step(plain_steps(recipe, folder / "images", workers), count)
         for workers in ({0, 1, CORES} if side_by_side else {0})
@@ -91,16 +91,16 @@ def image_rows(name: str, batch: int, folder: Path, count: int, side_by_side: bo
         note = f"{batch / seconds:,.4g} images/s against {batch / plain:,.4g}"
         return Row(f"training step, {what}", size, seconds, "float32 DataLoader loop", plain, note)
 
-    with using(PLACE, CORES):
-        yield row(f"one seed on {CORES} threads", per_step(Learner(recipe, images, 0, PLACE).steps(), count))
-    if side_by_side and PLACE.device.type == "cpu":
-        seeds = [Learner(recipe, images, run, PLACE).steps() for run in range(CORES)]
+    with using(WORKER, CORES):
+        yield row(f"one seed on {CORES} threads", per_step(Trainer(recipe, images, 0, WORKER).steps(), count))
+    if side_by_side and WORKER.device.type == "cpu":
+        seeds = [Trainer(recipe, images, run, WORKER).steps() for run in range(CORES)]
 
         def advance(steps: Iterator[int]) -> None:
-            with using(PLACE, 1):
+            with using(WORKER, 1):
                 list(islice(steps, count))
 
-        with using(PLACE, CORES), ThreadPoolExecutor(CORES) as pool:
+        with using(WORKER, CORES), ThreadPoolExecutor(CORES) as pool:
             seconds = best_time(lambda: list(pool.map(advance, seeds)), 2) / (count * CORES)
         yield row(f"{CORES} seeds side by side", seconds)
 
@@ -122,7 +122,7 @@ def single_episodes(net: vision.MatchingNet, features: torch.Tensor, per_class: 
 
 def matching_row(name: str, width: int, count: int) -> Row:
     settings: Matching = vision.read_recipe(RECIPES / name).matching
-    features, net = torch.rand(200 * 40, width).to(PLACE.device), vision.MatchingNet(width).to(PLACE.device)
+    features, net = torch.rand(200 * 40, width).to(WORKER.device), vision.MatchingNet(width).to(WORKER.device)
     plain = per_step(single_episodes(net, features, 40), 2 * count)
     steps = episodic_steps(net, features, np.arange(len(features)) // 40, settings, np.random.default_rng(0))
     seconds = per_step(steps, count) / settings.episodes

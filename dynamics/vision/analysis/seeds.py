@@ -9,8 +9,10 @@ from scipy import special
 
 from dynamics.core.checks import number, one_of
 from dynamics.core.errors import InputError
+from dynamics.core.schema import stamp
 
 WINDOWS = ("start", "middle", "end")
+LEAST_GAIN = 0.015  # about two standard errors of a paired difference on the 400 episodes of `vision.train`
 
 
 def variable(result: xr.Dataset, name: str, *dims: str) -> xr.DataArray:
@@ -61,12 +63,22 @@ def bias_windows(result: xr.Dataset, width: float = 0.1) -> xr.Dataset:
     -------
     xarray.Dataset
         Over `window`: the `mean` and `sd` across seeds of each seed's mean, and the number of `probes`.
+
+    Examples
+    --------
+    >>> import xarray as xr
+    >>> curves = np.linspace(0, 1, 11) * np.array([[0.7], [0.8], [0.9]])
+    >>> variables = {"shape_bias": (("run", "epoch"), curves), "accuracy": (("run", "epoch"), curves**2)}
+    >>> result = xr.Dataset(variables, {"run": [0, 1, 2], "epoch": range(0, 101, 10)})
+    >>> dy.bias_windows(result)["mean"].values.round(2).tolist()
+    [0.04, 0.4, 0.76]
     """
     bias = comparable(result)["shape_bias"].reset_coords(drop=True)
     parts = [in_window(bias, window, width) for window in WINDOWS]
     seeds = xr.concat([part.mean("epoch") for part in parts], "window").assign_coords(window=list(WINDOWS))
     probes = "window", [part.sizes["epoch"] for part in parts]
-    return xr.Dataset({"mean": seeds.mean("run"), "sd": _sd(seeds, "run"), "probes": probes})
+    found = xr.Dataset({"mean": seeds.mean("run"), "sd": _sd(seeds, "run"), "probes": probes})
+    return stamp(found, width=width, runs=bias.sizes["run"])
 
 
 def bias_fluctuation(result: xr.Dataset, width: float = 0.5) -> xr.Dataset:
@@ -86,6 +98,15 @@ def bias_fluctuation(result: xr.Dataset, width: float = 0.5) -> xr.Dataset:
         `between_sd`, the SD of the seeds' means; their `ratio`; `probe_sd`, the SD across seeds at a single
         probe, which holds both; and `largest_swing`, the widest range of one seed about the common curve,
         in units of `probe_sd`.
+
+    Examples
+    --------
+    >>> import xarray as xr
+    >>> curves = np.linspace(0, 1, 11) * np.array([[0.7], [0.8], [0.9]])
+    >>> variables = {"shape_bias": (("run", "epoch"), curves), "accuracy": (("run", "epoch"), curves**2)}
+    >>> result = xr.Dataset(variables, {"run": [0, 1, 2], "epoch": range(0, 101, 10)})
+    >>> round(dy.bias_fluctuation(result)["between_sd"].item(), 3)
+    0.075
     """
     bias = in_window(comparable(result)["shape_bias"].reset_coords(drop=True), "end", width)
     apart = bias - bias.mean("run")
@@ -95,7 +116,8 @@ def bias_fluctuation(result: xr.Dataset, width: float = 0.5) -> xr.Dataset:
     across = (_sd(bias, "run") ** 2).mean("epoch", skipna=False) ** 0.5
     swing = (apart.max("epoch") - apart.min("epoch")).max("run")
     found = {"within_sd": within, "between_sd": between, "ratio": within / between.where(between > 1e-12)}
-    return xr.Dataset(found | {"probe_sd": across, "largest_swing": swing / across.where(across > 1e-12)})
+    found |= {"probe_sd": across, "largest_swing": swing / across.where(across > 1e-12)}
+    return stamp(xr.Dataset(found), width=width, runs=bias.sizes["run"])
 
 
 def bias_accuracy_correlation(result: xr.Dataset, width: float = 0.1) -> xr.Dataset:
@@ -105,24 +127,40 @@ def bias_accuracy_correlation(result: xr.Dataset, width: float = 0.1) -> xr.Data
     -------
     xarray.Dataset
         `r`, `df`, two-tailed `p`, and `p_one_tailed` in the direction found, as Ritter et al. report.
-        They are NaN with fewer than three seeds, or if either measure is the same in all.
+        They are NaN with fewer than three seeds, or if either measure is the same in all. `low` and `high` are
+        Fisher's 95% interval, which three seeds leave at −1 to 1.
+
+    Examples
+    --------
+    >>> import xarray as xr
+    >>> curves = np.linspace(0, 1, 11) * np.array([[0.7], [0.8], [0.9]])
+    >>> variables = {"shape_bias": (("run", "epoch"), curves), "accuracy": (("run", "epoch"), curves**2)}
+    >>> result = xr.Dataset(variables, {"run": [0, 1, 2], "epoch": range(0, 101, 10)})
+    >>> found = dy.bias_accuracy_correlation(result)
+    >>> [round(found[name].item(), 2) for name in ("r", "low", "high")]
+    [1.0, -1.0, 1.0]
     """
     result = comparable(result)
     bias, accuracy = (
-        in_window(variable(result, name, "run", "epoch"), "end", width).mean("epoch")
+        in_window(variable(result, name, "run", "epoch"), "end", width).mean("epoch", skipna=False)
         for name in ("shape_bias", "accuracy")
     )
     df = bias.sizes["run"] - 2
     x, y = ((v - v.mean("run")) / _sd(v, "run").where(_sd(v, "run") > 1e-12) for v in (bias, accuracy))
     r = ((x * y).sum("run", skipna=False) / (df + 1 if df > 0 else np.nan)).clip(-1, 1)
     p = special.betainc(max(df, 1) / 2, 0.5, 1 - r**2)
-    return xr.Dataset({"r": r, "df": max(df, 0), "p": p, "p_one_tailed": p / 2})
+    z = np.arctanh(r.clip(-1 + 1e-15, 1 - 1e-15))
+    reach = special.ndtri(0.975) / np.sqrt(df - 1) if df > 1 else np.inf
+    found = {"r": r, "df": max(df, 0), "p": p, "p_one_tailed": p / 2}
+    found |= {"low": np.tanh(z - reach), "high": np.tanh(z + reach)}
+    return stamp(xr.Dataset(found), width=width, runs=df + 2)
 
 
-def bias_inheritance(result: xr.Dataset, bound: float = 0.05) -> xr.Dataset:
+def bias_inheritance(result: xr.Dataset, bound: float = 0.05, least_gain: float | None = None) -> xr.Dataset:
     """The paired test of trained Matching Nets against the networks whose features they use.
 
-    Matching Nets on one network are not independent, so their mean makes one pair with it.
+    Matching Nets on one network are not independent, so their mean makes one pair with it. In a population of one
+    network, such as a pretrained one, each Matching Net makes a pair, and the test speaks of that network alone.
 
     Parameters
     ----------
@@ -130,25 +168,52 @@ def bias_inheritance(result: xr.Dataset, bound: float = 0.05) -> xr.Dataset:
         A population with Matching Nets, probed at the pooled layer.
     bound
         The largest difference in bias that counts as none.
+    least_gain
+        Use only the Matching Nets whose one-shot accuracy ended this far above both its own start and the nearest
+        neighbour's. One that has learned nothing has its network's bias for no better reason than that.
 
     Returns
     -------
     xarray.Dataset
         The mean `difference` (Matching Net less network), `t`, `df` and two-tailed `p`; its 90% interval,
         `low` to `high`; and `p_equivalent` from two one-sided tests, which is below 0.05 exactly when the
-        interval lies within ±`bound`. A large `p` alone is no evidence that the two are alike.
+        interval lies within ±`bound`. A large `p` alone is no evidence that the two are alike. `nets` counts the
+        Matching Nets used.
+
+    Examples
+    --------
+    >>> import xarray as xr
+    >>> network = xr.DataArray([0.6, 0.7, 0.8], dims="run").expand_dims(epoch=[100], layer=["pooled"])
+    >>> nets = xr.DataArray([0.61, 0.7, 0.82], dims="run").expand_dims(matching_net=1, matching_epoch=1)
+    >>> found = dy.bias_inheritance(xr.Dataset({"shape_bias": network, "matching_shape_bias": nets}))
+    >>> [round(found[name].item(), 3) for name in ("difference", "low", "high")]
+    [0.01, -0.007, 0.027]
     """
     number("bound", bound, above=0)
     network, matching = matched_pairs(result)
-    gaps = matching.mean("matching_net") - network
-    df = gaps.sizes["run"] - 1
-    difference, error = gaps.mean("run"), _sd(gaps, "run") / np.sqrt(df + 1)
+    if least_gain is not None:
+        matching = matching.where(matching_gain(result) >= number("least_gain", least_gain))
+    gaps, unit = matching - network, "run" if result.sizes["run"] > 1 else "matching_net"
+    nets = int(gaps.notnull().all([dim for dim in gaps.dims if dim not in ("run", "matching_net")]).sum())
+    gaps = gaps.mean("matching_net" if unit == "run" else "run").dropna(unit)
+    df = max(gaps.sizes[unit] - 1, 0)
+    difference = gaps.sum(unit) / (gaps.sizes[unit] or np.nan)
+    error = _sd(gaps, unit) / np.sqrt(df + 1) if df else difference * np.nan
     reach = special.stdtrit(df, 0.95) * error
     error = error.where(error > 1e-12)  # with no spread at all, the tests are undefined
     t = difference / error
     found = {"difference": difference, "t": t, "df": df, "p": 2 * special.stdtr(df, -abs(t))}
     found |= {"low": difference - reach, "high": difference + reach}
-    return xr.Dataset(found | {"p_equivalent": special.stdtr(df, (abs(difference) - bound) / error)})
+    found |= {"p_equivalent": special.stdtr(df, (abs(difference) - bound) / error), "nets": nets}
+    return stamp(xr.Dataset(found), bound=bound, least_gain=least_gain, unit=unit)
+
+
+def matching_gain(result: xr.Dataset) -> xr.DataArray:
+    """Each Matching Net's last one-shot accuracy, less the better of its first and the nearest neighbour's."""
+    curves = variable(result, "matching_one_shot_accuracy", "run", "matching_net", "matching_epoch")
+    nearest = variable(result, "one_shot_accuracy", "run", "epoch").isel(epoch=-1, drop=True)
+    first, last = (curves.isel(matching_epoch=k, drop=True) for k in (0, -1))
+    return last - first.where(first > nearest, nearest)
 
 
 def matched_pairs(result: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:
@@ -168,8 +233,8 @@ def matched_pairs(result: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:
 def bias_emergence(result: xr.Dataset, least_change: float = 0.05) -> xr.Dataset:
     """When each seed's bias is halfway from its first value to its last, and when its accuracy is.
 
-    The last value is the mean over the last tenth of training. The time is all that the curve spends short
-    of halfway, interpolated between probes, so a passing spike hardly moves it.
+    The last value is the mean over the last tenth of training. The time is the total for which the curve is
+    below its midpoint, interpolated between probes, so a passing spike hardly moves it.
 
     Parameters
     ----------
@@ -184,6 +249,15 @@ def bias_emergence(result: xr.Dataset, least_change: float = 0.05) -> xr.Dataset
         Over `run`: the bias's `change`; `bias_epoch` and `accuracy_epoch`; their difference `lead`, which
         is positive when the bias comes first; and `accuracy_share`, the part of the whole gain in
         accuracy that had been made at `bias_epoch`.
+
+    Examples
+    --------
+    >>> import xarray as xr
+    >>> curves = np.linspace(0, 1, 11) * np.array([[0.7], [0.8], [0.9]])
+    >>> variables = {"shape_bias": (("run", "epoch"), curves), "accuracy": (("run", "epoch"), curves**2)}
+    >>> result = xr.Dataset(variables, {"run": [0, 1, 2], "epoch": range(0, 101, 10)})
+    >>> dy.bias_emergence(result)["lead"].values.round().tolist()
+    [20.0, 20.0, 20.0]
     """
     number("least_change", least_change, least=0)
     result = comparable(result)
@@ -208,15 +282,8 @@ def bias_emergence(result: xr.Dataset, least_change: float = 0.05) -> xr.Dataset
         xr.apply_ufunc(halfway, c, input_core_dims=[["epoch"]], vectorize=True) for c in (bias, accuracy)
     )
     share = xr.apply_ufunc(value_at, when, accuracy, input_core_dims=[[], ["epoch"]], vectorize=True)
-    return xr.Dataset(
-        {
-            "change": change,
-            "bias_epoch": when,
-            "accuracy_epoch": then,
-            "lead": then - when,
-            "accuracy_share": share,
-        }
-    )
+    found = {"change": change, "bias_epoch": when, "accuracy_epoch": then, "lead": then - when}
+    return stamp(xr.Dataset(found | {"accuracy_share": share}), least_change=least_change)
 
 
 def _sd(values: xr.DataArray, dim: str) -> xr.DataArray:

@@ -1,6 +1,7 @@
 """Choose a seed or a checkpoint for a wanted shape bias, and score it on other triples."""
 
 from itertools import compress
+from typing import Literal
 
 import numpy as np
 import xarray as xr
@@ -17,7 +18,7 @@ def select_for_bias(
     result: xr.Dataset,
     wanted: float,
     *,
-    among: str = "checkpoints",
+    among: Literal["checkpoints", "seeds"] = "checkpoints",
     probe_set: str | None = None,
     layer: str | None = None,
     least_accuracy: float = 0.0,
@@ -48,6 +49,13 @@ def select_for_bias(
     xarray.Dataset
         The `run`, `epoch` and `accuracy` of the network; `choosing_bias`; and `shape_bias`, with its 95%
         interval from `low` to `high`, on the triples that had no part in the choice.
+
+    Examples
+    --------
+    >>> small = {"naming": {"shapes": 4, "images": 40}, "model": {"size": 16}, "matching": {"nets": 0}}
+    >>> result = vision.train(small, runs=2, steps=2, triples=vision.novel_triples(12, pixels=16))
+    >>> dy.select_for_bias(result, 0.5, among="seeds")["epoch"].item()
+    2
     """
     number("wanted", wanted, least=0, most=1)
     number("least_accuracy", least_accuracy, least=0, most=1)
@@ -64,7 +72,7 @@ def select_for_bias(
     )
     choosing, scoring = split_triples(objects, np.nanmean(chosen, axis=(0, 1)), whole("seed", seed, least=0))
     bias, accuracy = chosen[..., choosing].mean(-1), result["accuracy"].transpose("run", "epoch").values
-    eligible = (accuracy >= least_accuracy) & np.isfinite(bias)
+    eligible = (np.nan_to_num(accuracy) >= least_accuracy) & np.isfinite(bias)
     if one_of("among", among, ("checkpoints", "seeds")) == "seeds":
         eligible[:, :-1] = False
     if not eligible.any():
@@ -73,7 +81,7 @@ def select_for_bias(
         )
     gaps = np.where(eligible, np.abs(bias - wanted), np.inf).round(12)
     best = np.unravel_index(np.lexsort([-accuracy.ravel(), gaps.ravel()])[0], gaps.shape)
-    low, high = interval(chosen[best][scoring], objects[scoring], seed=seed)
+    low, high = interval(chosen[best][scoring], objects[scoring])
     found = {"run": result["run"].values[best[0]], "epoch": result["epoch"].values[best[1]]}
     found |= {
         "accuracy": accuracy[best],

@@ -46,6 +46,12 @@ class SmallInception(nn.Module):
         Channels of the first layer. The pooled layer has eight times as many.
     drop_rate : float
         Dropout before the classifier.
+
+    Examples
+    --------
+    >>> import torch
+    >>> tuple(vision.SmallInception(num_classes=10, width=8)(torch.zeros(2, 3, 64, 64)).shape)
+    (2, 10)
     """
 
     def __init__(self, num_classes: int = 1000, width: int = 32, drop_rate: float = 0.0) -> None:

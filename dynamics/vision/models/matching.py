@@ -10,7 +10,7 @@ from torch.nn import functional
 class MatchingNet(nn.Module):
     """Label queries by attention over a labelled support set, for many episodes at once.
 
-    With features x of the support set and q of a query::
+    With features x of the support set and q of a query, after `standardise`::
 
         g_i = x_i + forward_i + backward_i          a bidirectional LSTM over the support set
         r_k = Σ_i softmax_i(h_k · g_i) g_i          h_0 = q
@@ -26,7 +26,18 @@ class MatchingNet(nn.Module):
         Length of a feature vector.
     reads : int
         How many times the query's LSTM reads the support set.
+
+    Examples
+    --------
+    >>> import torch
+    >>> net = vision.MatchingNet(features=8)
+    >>> support, labels, query = torch.randn(1, 3, 8), torch.tensor([[0, 1, 2]]), torch.randn(1, 4, 8)
+    >>> tuple(net(support, labels, query, ways=3).shape)
+    (1, 4, 3)
     """
+
+    centre: Tensor
+    scale: Tensor
 
     def __init__(self, features: int, reads: int = 2) -> None:
         super().__init__()
@@ -35,9 +46,23 @@ class MatchingNet(nn.Module):
         self.from_query = nn.Linear(features, 4 * features)
         self.from_state = nn.Linear(2 * features, 4 * features, bias=False)
         self.log_sharpness = nn.Parameter(torch.tensor(math.log(10.0)))
+        self.register_buffer("centre", torch.zeros(features))
+        self.register_buffer("scale", torch.ones(()))
+
+    @torch.no_grad()
+    def standardise(self, features: Tensor) -> None:
+        """From now on, take the mean of these frozen `features` (row, feature) from all, and divide by their SD.
+
+        An LSTM's outputs lie in (−1, 1), so it can neither reshape larger features nor spare smaller ones. And
+        features after a ReLU share a large mean, which hides their differences from a cosine.
+        """
+        self.centre.copy_(features.mean(dim=0))
+        spread = (features - self.centre).square().mean().sqrt()
+        self.scale.copy_(spread.where(spread > 0, 1))
 
     def similarity(self, support: Tensor, query: Tensor) -> Tensor:
         """Cosines (episode, query, support) from features (episode, support or query, feature)."""
+        support, query = ((features - self.centre) / self.scale for features in (support, query))
         forward, backward = self.context(support)[0].chunk(2, dim=-1)
         g = support + forward + backward
         drive = self.from_query(query)

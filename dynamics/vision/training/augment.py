@@ -51,7 +51,7 @@ class Augment(Table):
     def apply(self, images: Tensor, changes: Tensor, size: int) -> Tensor:
         """Turn uint8 (image, 3, y, x) into floats in [-1, 1] of (image, 3, size, size)."""
         window, mixing, contrast, brightness = changes.split([6, 9, 1, 1], dim=1)
-        x = images.float()
+        x = images.contiguous().float()
         if self.crop < 1 or self.flip or x.shape[-1] != size:
             x = warp(x, window.reshape(-1, 2, 3), size)
         if self.colour:

@@ -9,6 +9,8 @@ from torch.nn import functional
 
 from dynamics.stats.resampling import draw_distinct
 from dynamics.vision.models.matching import MatchingNet
+from dynamics.vision.probing.scoring import share_correct
+from dynamics.vision.training.transfer import send
 
 
 class Episodes(NamedTuple):
@@ -47,24 +49,17 @@ class EpisodeSampler:
         return Episodes(first, second, third, fourth, self.ways)
 
 
-def _answers(net: MatchingNet, features: Tensor, episodes: Episodes) -> Tensor:
-    labels = episodes.support_labels.to(features.device)
-    return net(features[episodes.support], labels, features[episodes.query], episodes.ways)
-
-
 def episode_loss(net: MatchingNet, features: Tensor, episodes: Episodes) -> Tensor:
     """The mean negative log-likelihood of the queries' labels, given `features` (row, feature)."""
-    truth = episodes.query_labels.flatten().to(features.device)
-    return functional.nll_loss(_answers(net, features, episodes).flatten(0, 1), truth)
+    support, labels, query, truth = (send(part, features.device) for part in episodes[:4])
+    answers = net(features[support], labels, features[query], episodes.ways)
+    return functional.nll_loss(answers.flatten(0, 1), truth.flatten())
 
 
 @torch.no_grad()
 def episode_accuracy(net: MatchingNet | None, features: Tensor, episodes: Episodes) -> float:
     """The share of queries labelled rightly; with no `net`, by the nearest neighbour in cosine."""
-    if net is None:
-        unit = functional.normalize(features, dim=-1)
-        nearest = (unit[episodes.query] @ unit[episodes.support].mT).argmax(-1).cpu()
-        chosen = episodes.support_labels.gather(1, nearest)
-    else:
-        chosen = _answers(net, features, episodes).argmax(-1).cpu()
-    return float((chosen == episodes.query_labels).double().mean())
+    support, labels, query, truth = (send(part, features.device) for part in episodes[:4])
+    return float(
+        share_correct(features[support], labels, features[query], truth, episodes.ways, matcher=net).mean()
+    )

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,7 +11,9 @@ from torch import Tensor
 
 from dynamics.core.paths import atomic_path
 from dynamics.core.progress import progress
-from dynamics.vision.training.sources import ImageFile
+from dynamics.vision.folders import ImageFile
+from dynamics.vision.training.decoding import decode_into, read_square
+from dynamics.vision.training.transfer import send
 
 TRAINING, VALIDATION, HELD_OUT = 0, 1, 2
 
@@ -54,18 +55,21 @@ class ImageSet:
             rng.random(truth.shape) < self.reliability, truth, rng.integers(self.values, size=truth.shape)
         )
 
-    def fetch(self, rows: np.ndarray) -> Tensor:
-        """The uint8 images (row, 3, size, size)."""
-        if self.pixels is not None:
-            return self.pixels.index_select(
-                0, torch.from_numpy(rows).to(self.pixels.device, non_blocking=True)
-            )
-        with ThreadPoolExecutor() as pool:
-            return torch.stack(list(pool.map(lambda row: self.files[row].read(self.size), rows)))
+    def fetch(self, rows: np.ndarray, pinned: bool = False) -> Tensor:
+        """The uint8 images (row, 3, size, size); if they are not on a GPU yet, in `pinned` memory or not."""
+        if self.pixels is None:
+            out = torch.empty((len(rows), self.size, self.size, 3), dtype=torch.uint8, pin_memory=pinned)
+            decode_into(out.numpy(), [self.files[row] for row in rows], read_square)
+            return out.permute(0, 3, 1, 2)
+        chosen = send(torch.from_numpy(rows), self.pixels.device)
+        if self.pixels.is_cuda:
+            return self.pixels.index_select(0, chosen)
+        out = torch.empty((len(rows), *self.pixels.shape[1:]), dtype=torch.uint8, pin_memory=pinned)
+        return torch.index_select(self.pixels, 0, chosen, out=out)
 
-    def batches(self, rows: np.ndarray, size: int) -> Iterator[Tensor]:
-        """The central `size` pixels of these images, a few at a time."""
-        edge, count = (self.size - size) // 2, max(2**18 // size**2, 16)
+    def batches(self, rows: np.ndarray, size: int, budget: int = 2**22) -> Iterator[Tensor]:
+        """The central `size` pixels of these images, about `budget` pixels at a time."""
+        edge, count = (self.size - size) // 2, max(budget // size**2, 16)
         for start in range(0, len(rows), count):
             yield self.fetch(rows[start : start + count])[..., edge : edge + size, edge : edge + size]
 
@@ -89,7 +93,7 @@ class ImageSet:
             ):
                 np.lib.format.write_array_header_1_0(stream, header)
                 for batch in self.batches(np.arange(count), self.size):
-                    stream.write(batch.numpy().tobytes())
+                    stream.write(batch.contiguous().numpy().tobytes())
                     advance(len(batch))
         index = {"labels": self.labels.tolist(), "roles": self.roles.tolist()}
         index |= {name: getattr(self, name) for name in ("values", "reliability", "classes", "size")}

@@ -10,13 +10,13 @@ from torch import Tensor
 from dynamics.vision.models.matching import MatchingNet
 from dynamics.vision.training.checkpoints import load_checkpoint, read_tensors, write_tensors
 from dynamics.vision.training.episodes import EpisodeSampler, episode_loss
-from dynamics.vision.training.examiner import Examiner
-from dynamics.vision.training.hardware import Place, private_stream
+from dynamics.vision.training.evaluator import Evaluator
+from dynamics.vision.training.hardware import Worker, private_stream
 from dynamics.vision.training.image_set import TRAINING
-from dynamics.vision.training.learner import MATCHING
 from dynamics.vision.training.probe_sets import bias_by_set
 from dynamics.vision.training.recipe import Matching
 from dynamics.vision.training.study import Study
+from dynamics.vision.training.trainer import MATCHING
 
 
 def episodic_steps(
@@ -29,12 +29,12 @@ def episodic_steps(
 ) -> Iterator[int]:
     """Descend the log-likelihood of `settings.episodes` episodes at a time, yielding each step's number."""
     sampler = EpisodeSampler(labels, settings.ways, settings.shots)
-    optimiser = torch.optim.SGD(net.parameters(), settings.learning_rate, fused=True)
-    place = Place(features.device)
-    if place.dtype(precision) == torch.float16:  # which would need its loss scaled
-        precision = "float32"
+    kind = torch.optim.Adam if settings.optimiser == "adam" else torch.optim.SGD
+    optimiser = kind(net.parameters(), settings.rate(features.shape[1]), fused=True)
+    worker = Worker(features.device)
+    net.train()
     for step in range(1, settings.steps + 1):
-        with place.autocast(precision):
+        with worker.autocast(worker.unscaled(precision)):
             loss = episode_loss(net, features, sampler.draw(rng, settings.episodes))
         loss.backward()
         optimiser.step()
@@ -42,26 +42,32 @@ def episodic_steps(
         yield step
 
 
-def train_matching_nets(study: Study, run: int, examiner: Examiner, advance: Callable[[], None]) -> None:
+def train_matching_nets(study: Study, run: int, evaluator: Evaluator, advance: Callable[[], None]) -> None:
     """Train those of this run's Matching Nets that have no checkpoint yet."""
-    recipe, images, probes, device = study.recipe, examiner.images, examiner.probes, examiner.place.device
+    recipe, images, probes, device = study.recipe, evaluator.images, evaluator.probes, evaluator.worker.device
     missing = [k for k in range(recipe.matching.nets) if not study.matching_checkpoint(run, k).exists()]
     if not missing:
         return
-    model = load_checkpoint(study.last_checkpoint(run))
-    model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model = load_checkpoint(study.last_checkpoint(run), study.make_model).to(device)
     rows = images.sample(TRAINING, recipe.matching.images_per_class)
-    features, unseen = (examiner.outputs(model, part)[0] for part in (rows, examiner.one_shot_rows))
-    probed = torch.from_numpy(probes.embed(model, ["pooled"], device)["pooled"]).to(device)
+    if not study.features(run).exists():
+        found = {
+            "training": evaluator.outputs(model, rows)[0],
+            "unseen": evaluator.outputs(model, evaluator.one_shot_rows)[0],
+            "probed": torch.from_numpy(probes.embed(model, ["pooled"], device)["pooled"]),
+        }
+        write_tensors(study.features(run), {"features": found}, {})
+    cached = read_tensors(study.features(run), "features")[1]["features"]
+    features, unseen, probed = (cached[name].to(device) for name in ("training", "unseen", "probed"))
 
     @torch.no_grad()
-    def examine(net: MatchingNet) -> dict[str, Any]:
+    def evaluate(net: MatchingNet) -> dict[str, Any]:
         batches = torch.from_numpy(probes.index).split(1024)
         margins = torch.cat([net.margins(*probed[batch.T]) for batch in batches]).cpu().numpy()
         bias = bias_by_set(margins, probes.sizes).tolist()
         return {
             "shape_bias": {name: {"pooled": value} for name, value in zip(probes.sizes, bias, strict=True)},
-            "one_shot_accuracy": examiner.one_shot(net, unseen),
+            "one_shot_accuracy": evaluator.one_shot(net, unseen),
         }
 
     notes = read_tensors(study.last_checkpoint(run))[0]
@@ -69,11 +75,12 @@ def train_matching_nets(study: Study, run: int, examiner: Examiner, advance: Cal
         key = recipe.seed, MATCHING, run, number
         with private_stream(*key):
             net = MatchingNet(features.shape[1], recipe.matching.reads)
-        history = [examine(net.to(device))]
+        net.to(device).standardise(features)
+        history = [evaluate(net)]
         rng, labels = np.random.default_rng(key), images.labels[rows, 0]
         for step in episodic_steps(net, features, labels, recipe.matching, rng, recipe.training.precision):
             if step in recipe.matching_steps:
-                history.append(examine(net))
+                history.append(evaluate(net))
             advance()
         recorded = {"run": run, "epoch": recipe.training.steps, "matching_net": number, **history[-1]}
         write_tensors(

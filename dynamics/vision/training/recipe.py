@@ -12,7 +12,7 @@ from dynamics.core.errors import InputError, listing
 from dynamics.core.paths import PathLike, existing_file
 from dynamics.stats.two_match import DISTANCES
 from dynamics.vision.training.augment import Augment
-from dynamics.vision.training.settings import Table, choice, numeric_options, setting, several, text
+from dynamics.vision.training.settings import Table, choice, flag, numeric_options, setting, several, text
 
 NOVEL = "novel"  # stands for the built-in triples in `probe.triples`
 MAX_RUNS, MAX_PROBES = 1000, 10_000
@@ -27,7 +27,7 @@ def _held_out(name: str, value: Any) -> int | float | tuple[str, ...]:
 @dataclass(frozen=True)
 class Data(Table):
     path: tuple[str, ...] = setting((), several, each=text)
-    class_depth: int = setting(1, whole)
+    class_depth: int | None = setting(None, whole)
     held_out: int | float | tuple[str, ...] = setting(0, _held_out)
     validation: float = setting(0.1, number, above=0, below=1)
     size: int | None = setting(None, whole, least=8)
@@ -53,11 +53,24 @@ class Model(Table):
     architecture: str = setting("small_inception", text)
     size: int = setting(64, whole, least=16)
     options: tuple[tuple[str, float], ...] = setting((), numeric_options)
+    pretrained: bool = setting(False, flag)
+    weights: str | None = setting(None, text)
+    mean: tuple[float, ...] | None = setting(None, several, each=number)
+    std: tuple[float, ...] | None = setting(None, several, each=number, above=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.pretrained and self.weights:
+            raise InputError("Give model.pretrained or model.weights, not both.")
+        if (self.mean is None) != (self.std is None) or {
+            len(one) for one in (self.mean, self.std) if one is not None
+        } - {1, 3}:
+            raise InputError("model.mean and model.std go together, each with one number or three.")
 
 
 @dataclass(frozen=True)
 class Training(Table):
-    steps: int = setting(400, whole)
+    steps: int = setting(400, whole, least=0)
     batch: int = setting(32, whole, least=2)
     replica_batch: int | None = setting(None, whole, least=2)
     optimiser: str = setting("adamw", choice, options=("adamw", "rmsprop", "sgd"))
@@ -88,14 +101,27 @@ class Probe(Table):
 @dataclass(frozen=True)
 class Matching(Table):
     nets: int = setting(1, whole, least=0)
-    steps: int = setting(100, whole)
+    steps: int = setting(200, whole)
     episodes: int = setting(32, whole)
     ways: int = setting(5, whole, least=2)
     shots: int = setting(1, whole)
     reads: int = setting(2, whole)
-    learning_rate: float = setting(0.1, number, above=0)
+    optimiser: str = setting("adam", choice, options=("adam", "sgd"))
+    learning_rate: float | None = setting(None, number, above=0)
     probes: int = setting(5, whole)
     images_per_class: int = setting(40, whole, least=2)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.optimiser == "adam" and (self.learning_rate or 0) > 0.02:
+            raise InputError(
+                f"matching.learning_rate is {self.learning_rate:g}, which is too high for Adam. Leave it out, or "
+                'set matching.optimiser = "sgd".'
+            )
+
+    def rate(self, features: int) -> float:
+        """The rate for this many features. Adam moves every weight alike, so a wider net needs less."""
+        return self.learning_rate or (0.1 if self.optimiser == "sgd" else min(0.15 / features, 0.01))
 
 
 @dataclass(frozen=True)
@@ -103,6 +129,11 @@ class Recipe(Table):
     """How to train a population. ``Recipe()`` is the default: five seeds on the generated naming set.
 
     `read_recipe` makes one from a TOML file or from a dictionary of the same form.
+
+    Examples
+    --------
+    >>> vision.Recipe(runs=3).training.steps
+    400
     """
 
     runs: int = setting(5, whole)
@@ -152,15 +183,17 @@ class Recipe(Table):
         steps: int | None = None,
         probe_every: int | None = None,
     ) -> "Recipe":
-        """Return a copy with these values replaced. `steps` also caps the Matching Nets' steps."""
+        """Return a copy with these values replaced. Unless it is 0, `steps` also caps the Matching Nets' steps."""
         parts: dict[str, Any] = {}
         if data is not None:
             parts["data"] = replace(self.data, path=several("data", data, text, fewest=1))
         if runs is not None:
             parts["runs"] = runs
         if steps is not None:
-            parts["training"] = replace(self.training, steps=whole("steps", steps))
-            parts["matching"] = replace(self.matching, steps=min(steps, self.matching.steps))
+            parts["training"] = replace(self.training, steps=whole("steps", steps, least=0))
+            parts["matching"] = replace(
+                self.matching, steps=min(steps or self.matching.steps, self.matching.steps)
+            )
         if probe_every is not None:
             parts["probe"] = replace(self.probe, every=whole("probe_every", probe_every), also=())
         return replace(self, **parts)
@@ -173,6 +206,11 @@ def read_recipe(source: PathLike | Mapping[str, Any]) -> Recipe:
     ----------
     source
         A TOML file, whose paths may hold ``$VARIABLES`` and are relative to it, or a nested dictionary.
+
+    Examples
+    --------
+    >>> vision.read_recipe({"runs": 3, "training": {"steps": 40}}).probed_steps
+    [0, 20, 40]
     """
     if isinstance(source, Mapping):
         return _table(Recipe, source)
@@ -189,7 +227,8 @@ def read_recipe(source: PathLike | Mapping[str, Any]) -> Recipe:
 
     triples = tuple(path if path == NOVEL else beside(path) for path in recipe.probe.triples)
     data = replace(recipe.data, path=tuple(map(beside, recipe.data.path)))
-    return replace(recipe, data=data, probe=replace(recipe.probe, triples=triples))
+    model = replace(recipe.model, weights=recipe.model.weights and beside(recipe.model.weights))
+    return replace(recipe, data=data, model=model, probe=replace(recipe.probe, triples=triples))
 
 
 def _table(kind: Any, values: Any) -> Any:

@@ -27,6 +27,13 @@ def read_population(out: PathLike) -> xr.Dataset:
     xarray.Dataset
         As from `train`. What has not been measured yet is NaN, and ``attrs["finished_runs"]`` counts
         the runs that are complete.
+
+    Examples
+    --------
+    >>> small = {"naming": {"shapes": 4, "images": 40}, "model": {"size": 16}, "matching": {"nets": 0}}
+    >>> _ = vision.train(small, out="out", runs=1, steps=2, triples=vision.novel_triples(4, pixels=16))
+    >>> vision.read_population("out").attrs["finished_runs"]
+    1
     """
     study = Study.open(out)
     return join_runs(study, [read_run(study, run) for run in range(study.recipe.runs)])
@@ -73,7 +80,7 @@ def join_runs(study: Study, runs: list[xr.Dataset]) -> xr.Dataset:
         triple_set=("triple", np.repeat(list(sizes), list(sizes.values()))),
         objects=(("triple", "object_role"), np.array(notes["objects"])),
     )
-    finished = joined["accuracy"].notnull().all("epoch")
+    finished = joined["shape_bias"].notnull().all(["epoch", "probe_set", "layer"])
     if recipe.matching.nets:
         finished &= (
             joined["matching_shape_bias"].notnull().all(["matching_net", "matching_epoch", "probe_set"])

@@ -7,23 +7,36 @@ from typing import Any
 
 from dynamics.core.errors import InputError, listing
 from dynamics.core.paths import PathLike, atomic_path
+from dynamics.vision.training.blueprint import Blueprint, MakeModel
+from dynamics.vision.training.checkpoints import read_tensors
 from dynamics.vision.training.recipe import Recipe, read_recipe
 
-# These may differ between attempts, since the images and triples are compared by content.
-_PLACES = {"data.path", "data.memory_gb", "probe.triples"}
+# These may differ between attempts, since the images, classes, weights and triples are compared by content.
+_PLACES = {"data.path", "data.memory_gb", "data.class_depth", "model.weights", "probe.triples"}
 
 
 @dataclass(frozen=True)
 class Study:
-    """Names the files of the population in `folder`, which is trained by `recipe`."""
+    """Names the files of the population in `folder`, which is trained by `recipe`.
+
+    `make_model` is the user's function, if the recipe does not name the network.
+    """
 
     folder: Path
     recipe: Recipe
+    make_model: MakeModel | None = None
 
     @classmethod
     def open(cls, out: PathLike) -> "Study":
         folder = Path(out).expanduser().absolute()
-        return cls(folder, read_recipe(_notes(folder)["recipe"]))
+        recipe = _notes(folder)["recipe"]
+        recipe.get("matching", {}).setdefault("optimiser", "sgd")  # the only one in format 1
+        return cls(folder, read_recipe(recipe))
+
+    def blueprint(self) -> Blueprint:
+        given = (self.cache / "weights").exists()
+        weights = read_tensors(self.cache / "weights", "model")[1]["model"] if given else None
+        return Blueprint(self.recipe.model, self.make_model, weights)
 
     @property
     def cache(self) -> Path:
@@ -40,6 +53,10 @@ class Study:
 
     def matching_checkpoint(self, run: int, net: int) -> Path:
         return self.run_folder(run) / f"matching-{net}.safetensors"
+
+    def features(self, run: int) -> Path:
+        """The pooled features of a finished network, until all its Matching Nets are trained."""
+        return self.cache / f"features-{run}"
 
     def finished(self, run: int) -> bool:
         nets = (self.matching_checkpoint(run, net) for net in range(self.recipe.matching.nets))

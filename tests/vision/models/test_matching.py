@@ -18,7 +18,7 @@ def net():
 def test_it_follows_the_equations_of_vinyals_with_torchs_own_lstm_cells(net):
     support, query, labels = torch.randn(4, 6).double(), torch.randn(6).double(), torch.tensor([2, 0, 1, 0])
 
-    def sweep(suffix, items):
+    def read_in_order(suffix, items):
         cell, state, outputs = nn.LSTMCell(6, 6).double(), None, []
         cell.load_state_dict({name: getattr(net.context, f"{name}_l0{suffix}") for name in cell.state_dict()})
         for item in items:
@@ -26,7 +26,7 @@ def test_it_follows_the_equations_of_vinyals_with_torchs_own_lstm_cells(net):
             outputs.append(state[0])
         return torch.stack(outputs)
 
-    g = support + sweep("", support) + sweep("_reverse", support.flip(0)).flip(0)
+    g = support + read_in_order("", support) + read_in_order("_reverse", support.flip(0)).flip(0)
     reader = nn.LSTMCell(12, 6).double()
     from_h, from_read = net.from_state.weight.chunk(2, dim=1)
     reader.load_state_dict(
@@ -68,7 +68,7 @@ def test_it_learns_new_classes_and_is_at_chance_with_shuffled_support_labels(sho
     signal = rng.normal(size=(200, 8))[labels] + 0.2 * rng.normal(size=(2000, 8))
     features = torch.tensor(0.3 * np.hstack([signal, 1.5 * rng.normal(size=(2000, 8))]), dtype=torch.float32)
     torch.manual_seed(0)
-    net, settings = MatchingNet(16), Matching(steps=200, shots=shots, learning_rate=0.5)
+    net, settings = MatchingNet(16), Matching(steps=200, shots=shots)
     list(episodic_steps(net, features[:1500], labels[:1500], settings, rng))
     unseen, episodes = features[1500:], EpisodeSampler(labels[1500:], 5, shots).draw(rng, 1500)
     assert episode_accuracy(net, unseen, episodes) > episode_accuracy(None, unseen, episodes) + 0.05

@@ -37,12 +37,14 @@ def test_paths_are_relative_to_the_recipe_which_may_have_a_byte_order_mark(tmp_p
     [
         ("steps = 10", r"steps belongs in \[training\]"),
         ("training.lr = 0.1", r"no lr in \[training\], which takes .*learning_rate"),
-        ("training.steps = 0", r"training\.steps must be a whole number"),
+        ("training.steps = -1", r"training\.steps must be a whole number"),
         ("training = 3", "must be a table"),
         ('augment.flip = "yes"', "true or false"),
         ("naming.reliability = [0, 0]", "at least one above 0"),
         ('model.options.checkpoint_path = "weights.pth"', "no weights"),
         ("training.steps = 1e12", "probes in a run"),
+        ("matching.learning_rate = 0.1", "too high for Adam"),
+        ("model.mean = 0.5", "go together"),
         ("runs = ", "not TOML"),
     ],
 )

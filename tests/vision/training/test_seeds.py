@@ -80,16 +80,16 @@ def test_an_interrupted_run_reports_so_far_and_resumes_between_probes(
 ):
     settings = recipe(runs=1, training={"optimiser": optimiser}, matching={"nets": 0})
     unbroken = vision.train(settings, out=tmp_path / "unbroken", device="cpu")
-    save, saved = one_run.Learner.save, []
+    save, saved = one_run.Trainer.save, []
 
-    def save_and_stop(learner, path):
-        save(learner, path)
-        saved.append(learner.step)
-        if learner.step == 5:
+    def save_and_stop(trainer, path):
+        save(trainer, path)
+        saved.append(trainer.step)
+        if trainer.step == 5:
             raise KeyboardInterrupt
 
     monkeypatch.setattr(one_run, "SAVE_SECONDS", -1)
-    monkeypatch.setattr(one_run.Learner, "save", save_and_stop)
+    monkeypatch.setattr(one_run.Trainer, "save", save_and_stop)
     with pytest.raises(KeyboardInterrupt):
         vision.train(settings, out=tmp_path / "broken", device="cpu")
     so_far = vision.read_population(tmp_path / "broken")

@@ -6,9 +6,10 @@ import torch
 from torch.nn import functional
 
 from dynamics import vision
-from dynamics.vision.training.hardware import Place
-from dynamics.vision.training.learner import Learner, learning_rate, make_optimiser, naming_loss
+from dynamics.vision.training.hardware import Worker
+from dynamics.vision.training.optimisers import learning_rate, make_optimiser
 from dynamics.vision.training.splits import split_images
+from dynamics.vision.training.trainer import Trainer, naming_loss
 
 PAPER = vision.read_recipe(Path(__file__).parents[3] / "vision" / "imagenet.toml")
 
@@ -39,10 +40,10 @@ def test_the_papers_loss_smooths_labels_and_weights_the_auxiliary_head():
 
 def test_the_snapshot_is_the_running_average_of_the_weights(recipe):
     settings = vision.read_recipe(recipe())
-    learner = Learner(settings, split_images(settings.data, 32, 0), 0, Place(torch.device("cpu")))
-    expected = learner.model.fc.weight.detach().clone()
-    for step in learner.steps():
+    trainer = Trainer(settings, split_images(settings.data, 32, 0), 0, Worker(torch.device("cpu")))
+    expected = trainer.model.fc.weight.detach().clone()
+    for step in trainer.steps():
         decay = min(0.5, (1 + step) / (10 + step))
-        expected = decay * expected + (1 - decay) * learner.model.fc.weight.detach()
-    torch.testing.assert_close(learner.snapshot().fc.weight, expected)
-    assert not torch.allclose(expected, learner.model.fc.weight)
+        expected = decay * expected + (1 - decay) * trainer.model.fc.weight.detach()
+    torch.testing.assert_close(trainer.snapshot().fc.weight, expected)
+    assert not torch.allclose(expected, trainer.model.fc.weight)
