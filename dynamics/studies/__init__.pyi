@@ -6,3 +6,4 @@ from .horizon import automatic_learning_rate as automatic_learning_rate
 from .horizon import automatic_width as automatic_width
 from .humans import humans_study as humans_study
 from .parts import part as part
+from .probe import probe_study as probe_study
