@@ -108,7 +108,7 @@ def automatic_epochs(
     Examples
     --------
     >>> dy.studies.automatic_epochs(dy.tasks.hierarchy(), dy.Network(init="aligned"), 0.1)
-    Horizon(epochs=300, settled=True)
+    Horizon(epochs=290, settled=True)
     """
     modes, descent = task_modes(task), Descent.of(network, learning_rate, **options)
     if not len(modes.s) and network.linear:
