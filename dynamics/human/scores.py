@@ -13,7 +13,7 @@ from dynamics.files.labels import each_distinct, matcher, natural_key, without_p
 from dynamics.stats.resampling import mean_and_sem
 from dynamics.tasks.task import Task, check_task
 
-from .exclusions import trial_accuracy
+from .marking import follows_task, own_answers, trial_accuracy
 from .rows import RESERVED
 from .trials import as_trials, place_of
 
@@ -71,6 +71,10 @@ def accuracy(trials: pd.DataFrame, task: Task | None = None) -> xr.DataArray:
     With choices, it is the share of the stimulus's true features at that level that were chosen, over a
     block's trials. With ``correct`` it is that column's mean, and no task is needed.
 
+    Trials with a ``cue``, or whose ``target`` or ``feedback`` differs from the task, as after a reversal, are scored
+    against their own right answers, and ``attrs["scored_against"]`` names that column. A trial that gives none is
+    then not counted, and there is one level unless the trials have a ``level`` column.
+
     Returns
     -------
     xarray.DataArray
@@ -84,7 +88,7 @@ def accuracy(trials: pd.DataFrame, task: Task | None = None) -> xr.DataArray:
     [0.5, 1.0]
     """
     trials = as_trials(trials, task)
-    if "choices" in trials and task is not None:
+    if "choices" in trials and task is not None and follows_task(trials, check_task(task)):
         return accuracy_of(response_matrices(trials, task), task)
     marks = trial_accuracy(trials, task)
     known = ~np.isnan(marks)
@@ -101,7 +105,11 @@ def accuracy(trials: pd.DataFrame, task: Task | None = None) -> xr.DataArray:
         shares = np.bincount(cell[known], marks[known], counts.size).reshape(shape) / counts
     dims = ("participant", "block", "level")
     coords |= {"level": levels, "answers": (dims, counts)}
-    return _stamped(xr.DataArray(shares, coords, dims, "accuracy"), trials)
+    return _stamped(
+        xr.DataArray(shares, coords, dims, "accuracy"),
+        trials,
+        scored_against="correct" if "correct" in trials else own_answers(trials),
+    )
 
 
 def level_order(trials: pd.DataFrame, task: Task | None) -> list[Any]:

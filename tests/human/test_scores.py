@@ -58,3 +58,26 @@ def test_the_bands_are_near_students_interval():
     np.testing.assert_allclose(
         (bands["high"] - bands["low"]) / 2, stats.t.ppf(0.975, 29) * stats.sem(strengths), rtol=0.08
     )
+
+
+def test_choices_are_scored_against_the_trials_own_answers_where_those_differ_from_the_task():
+    task = dy.Task(None, np.eye(2), stimuli=["s", "t"], features=["A", "B"])
+    frame = pd.DataFrame(
+        {"participant": "p", "block": [1, 1, 2, 2], "stimulus": "s", "choices": list("AABB")}
+    )
+    agreeing = dy.accuracy(frame.assign(feedback=["A", "a", "", "A"]), task)
+    assert agreeing.values.ravel().tolist() == [1, 0]
+    assert agreeing["answers"].values.ravel().tolist() == [2, 2]
+    reversal = dy.accuracy(frame.assign(feedback=["A", "A", "B", ""]), task)
+    assert reversal.values.ravel().tolist() == [1, 1]
+    assert reversal["answers"].values.ravel().tolist() == [2, 1]
+    assert reversal.attrs["scored_against"] == "feedback"
+
+
+def test_a_cued_trial_is_not_scored_against_the_features_that_it_did_not_ask_for():
+    task = dy.tasks.hierarchy()
+    frame = pd.DataFrame({"participant": "p", "block": 1, "stimulus": "item1", "cue": [2, 3]})
+    frame["choices"] = frame["right"] = ["branch1", "leaf1"]
+    assert dy.accuracy(dy.read_trials(frame, cue="cue", target="right"), task).item() == 1
+    with pytest.raises(dy.InputError, match="target="):
+        dy.accuracy(frame, task)
