@@ -18,14 +18,19 @@ TIMES = (np.arange(BLOCKS * REPEATS) + 0.5) / REPEATS  # in blocks
 Generator = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
 
-def cohort(generator: Generator, seed: int, people: int = PEOPLE, lapse: float = 0.0) -> xr.DataArray:
-    """Response matrices of people whose log speed has an SD of 0.3, and whose log sharpness has one of 0.2."""
+def cohort(generator: Generator, seed: int, noisy_outputs: bool = False) -> xr.DataArray:
+    """Response matrices of people whose log speed has an SD of 0.3, and whose log sharpness has one of 0.2.
+
+    With `noisy_outputs` they pick the three largest outputs after noise, which is not the rule that a fit assumes.
+    """
     rng = np.random.default_rng(seed)
-    speeds, sharpness = np.exp(np.array([[0.3], [0.2]]) * rng.standard_normal((2, people)))
-    utilities = 5 * sharpness[:, None, None, None] * generator(speeds[:, None] * TIMES, rng) @ SETS.T
-    utilities *= rng.random((*utilities.shape[:3], 1)) >= lapse
-    chosen = SETS[np.argmax(utilities + rng.gumbel(size=utilities.shape), axis=-1)]
-    shares = chosen.reshape(people, BLOCKS, REPEATS, 4, 7).mean(axis=2)
+    speeds, sharpness = np.exp(np.array([[0.3], [0.2]]) * rng.standard_normal((2, PEOPLE)))
+    scores = 5 * sharpness[:, None, None, None] * generator(speeds[:, None] * TIMES, rng)
+    if noisy_outputs:
+        utilities = (scores + rng.gumbel(size=scores.shape)) @ SETS.T
+    else:
+        utilities = scores @ SETS.T + rng.gumbel(size=(*scores.shape[:3], len(SETS)))
+    shares = SETS[utilities.argmax(axis=-1)].reshape(PEOPLE, BLOCKS, REPEATS, 4, 7).mean(axis=2)
     return xr.DataArray(shares, dims=("participant", "block", "stimulus", "feature"))
 
 

@@ -10,6 +10,7 @@ from dynamics.core.errors import InputError
 from dynamics.learners.bank import SHARPNESSES, check_size
 from dynamics.learners.cells import Cells, each_cell
 from dynamics.learners.lanes import WIDTH, kernel, lanes, larger, log, smaller
+from dynamics.learners.network import NeuralNetwork
 from dynamics.learners.parameters import Parameter, Space, Values
 from dynamics.learners.protocol import Learner
 
@@ -54,11 +55,9 @@ class BlockLikelihood(Likelihood):
             raise InputError(
                 f'By block, sharpness goes from {_SHARPNESS.low:g} to {_SHARPNESS.high:g}. Use by="trial".'
             )
-        cells = (
-            len(data.cells.sizes)
-            if hasattr(learner, "bank")
-            else len(data.cells.distinct[0]) * len(task.features)
-        )
+        # A network's curves are simulated now, and not by whichever thread first needs them.
+        self.bank = learner.bank(data.readout) if isinstance(learner, NeuralNetwork) else None
+        cells = len(data.cells.sizes) if self.bank else len(data.cells.distinct[0]) * len(task.features)
         self.sizes = np.full(len(self.people), cells * data.spans.shape[1] * len(self._speeds))
 
     @property

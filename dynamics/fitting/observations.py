@@ -75,7 +75,7 @@ class Observations:
         stimuli, features = self.readout.task.targets.shape
         values = {"sharpness": np.ones((1, 1, WIDTH)), "lapse": np.zeros((1, 1, WIDTH))}
         shares = self.readout.means(np.zeros((1, stimuli, features, WIDTH)), np.arange(stimuli), values)
-        return cells.sums(shares[0, ..., 0]) / cells.sizes
+        return cells.means(shares[0, ..., 0])
 
     @property
     def shown(self) -> tuple[np.ndarray, dict[str, Any]]:

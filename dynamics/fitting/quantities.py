@@ -7,7 +7,6 @@ import numpy as np
 import xarray as xr
 from scipy.special import ndtri, stdtrit
 
-from dynamics.learners.network import NeuralNetwork
 from dynamics.stats.resampling import CONFIDENCE
 
 from .by_block import BlockLikelihood
@@ -17,6 +16,7 @@ from .pooling import Optimum
 BOUNDS = np.array(["interval", "upper bound", "lower bound", "unconstrained"])
 # No number of participants removes the error of the simulated curves of a fit by block. This is its size, in logs.
 _CURVE_ERROR = 0.03
+_RUN_ERROR = 3.0  # and in the log of the variance, for curves that are of a single run
 _LEVEL = (1 + CONFIDENCE) / 2
 
 
@@ -60,6 +60,12 @@ class Table:
                 ]
             )
             extra, centre = _CURVE_ERROR * timed, self(optimum.points)
+            if likelihood.bank and "init_variance" in self.names:
+                # Time per block moves by about a sixth as much as the variance does.
+                shares = np.array(
+                    [(name == "init_variance") + name.startswith("time_per_") / 6 for name in self.names]
+                )
+                extra = np.hypot(extra, shares * _RUN_ERROR / np.sqrt(likelihood.bank.runs))
             if likelihood.data.unit == "group":
                 # Who was tested moves a group's mean along the model, and leaves no residual.
                 spread = likelihood.speed_spread
@@ -142,9 +148,8 @@ def _quantities(optimum: Optimum) -> dict[str, Quantity]:
 def _speed(optimum: Optimum) -> Callable[[np.ndarray], np.ndarray] | None:
     """For a network by block, the log of the gradient-flow time that passes in one block."""
     likelihood = optimum.likelihood
-    if not isinstance(likelihood, BlockLikelihood) or not isinstance(likelihood.learner, NeuralNetwork):
+    if not isinstance(likelihood, BlockLikelihood) or (bank := likelihood.bank) is None:
         return None
-    bank = likelihood.learner.bank(likelihood.data.readout)
 
     def speed(points: np.ndarray) -> np.ndarray:
         values = likelihood.space.values(points)

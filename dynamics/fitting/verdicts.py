@@ -27,10 +27,8 @@ class Answer(NamedTuple):
 def ordered(scores: Scores) -> Answer:
     """Whether broad levels are ahead of narrow ones, in the accuracy above chance over all blocks. It needs no learner."""
     observed, _, chance = by_level(scores)
-    if observed.shape[2] < 2 or not scores.ranked:
-        return Answer(
-            "undecided", "The data have no levels that go from broad to narrow, so no order can be tested."
-        )
+    if observed.shape[2] < 2:
+        return Answer("undecided", "The data have a single level, so no order can be tested.")
     with np.errstate(invalid="ignore", divide="ignore"):
         gains = (observed - chance) / (1 - chance)
         leads = np.concatenate([gains[..., :1] - gains[..., -1:], -np.diff(gains, axis=2)], axis=2)
@@ -42,14 +40,19 @@ def ordered(scores: Scores) -> Answer:
         stdtrit(len(leads) - 1, 0.975) * leads.std(axis=0, ddof=1) / np.sqrt(len(leads)),
     )
     levels = list(scores.coords["level"])
-    lead = f"level {levels[0]} leads level {levels[-1]} by {mean[0]:.2f} ({mean[0] - half[0]:.2f} to {mean[0] + half[0]:.2f})"
+    low, high = mean[0] - half[0], mean[0] + half[0]
+    lead = f"level {levels[0]} leads level {levels[-1]} by {mean[0]:.2f} ({low:.2f} to {high:.2f})"
+    if not scores.ranked:
+        return Answer(
+            "undecided", f"Nothing says which level is the broad one (give the task its levels), but {lead}."
+        )
     if (mean + half < -MARGIN)[1:].any():
         return Answer(
             "no", "Broad distinctions are not learned first: a narrower level is ahead of a broader one."
         )
     if mean[0] > max(half[0], MARGIN):
         return Answer("yes", f"Broad distinctions are learned first: {lead}.")
-    if mean[0] + half[0] < MARGIN:
+    if high < MARGIN:
         return Answer("no", f"Broad distinctions are not learned first: {lead}.")
     return Answer("undecided", f"The data do not say whether broad distinctions are learned first: {lead}.")
 

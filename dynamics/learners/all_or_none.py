@@ -41,9 +41,8 @@ class AllOrNone(Learner):
         waiting = (1 - values["learning_rate"][:, owner]) ** (before - before[seen.starts[:-1]][owner])[
             :, None
         ]
-        return (
-            _known(seen)[:, :, None] * (waiting < ((values["run"] + 1) * _GOLDEN % 1)[:, owner])[:, :, None]
-        )
+        come = waiting < ((values["run"] + 1) * _GOLDEN % 1)[:, owner]
+        return np.multiply(_known(seen)[:, :, None], come[:, :, None], order="C")
 
     def log_probability(
         self, seen: Sequences, values: Values, response: Response, slots: np.ndarray
@@ -55,7 +54,9 @@ class AllOrNone(Learner):
         outputs[:] = _known(seen)[:, :, None]
         knowing = response.summed(outputs, seen, values, each)
         guessing, sums = response.summed(0 * outputs, seen, values, each), totals(outputs, slots)
-        _filter(seen.starts, _taught(seen.lessons), knowing, guessing, values["learning_rate"], slots, sums)
+        _filter(
+            seen.starts, 1.0 * _taught(seen.lessons), knowing, guessing, values["learning_rate"], slots, sums
+        )
         return sums
 
     def block_parameters(self, task: Task) -> dict[str, Any]:

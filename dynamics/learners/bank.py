@@ -5,8 +5,10 @@ coincide, so interpolation through a few of them is accurate, and a fit has no l
 """
 
 import functools
+from collections.abc import MutableMapping
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numba.extending import register_jitable
@@ -43,9 +45,10 @@ class Bank:
 
     variances: np.ndarray  # (variance,), ascending
     learning_times: np.ndarray  # (variance,), in gradient-flow time
-    areas: list[np.ndarray]  # for each variance: (sharpness, time, stimulus, feature)
-    ends: list[np.ndarray]  # for each variance: (sharpness, stimulus, feature)
-    _tables: dict[Cells, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+    areas: np.ndarray  # (variance, sharpness, time, stimulus, feature)
+    ends: np.ndarray  # (variance, sharpness, stimulus, feature)
+    runs: int  # that each curve is the mean of
+    _tables: MutableMapping[Cells, tuple[np.ndarray, np.ndarray]] = field(default_factory=WeakKeyDictionary)
 
     def flow_time(self, variance: np.ndarray) -> np.ndarray:
         """The learning time at any variance."""
@@ -60,11 +63,7 @@ class Bank:
     def means(self, values: Values, spans: np.ndarray, cells: Cells) -> np.ndarray:
         """`Learner.block_means`."""
         if (table := self._tables.get(cells)) is None:
-            sizes = cells.sizes.astype(np.float32)
-            table = tuple(
-                np.stack([cells.sums(one) / sizes for one in part]) for part in (self.areas, self.ends)
-            )
-            self._tables = {cells: table}
+            table = self._tables[cells] = cells.means(self.areas), cells.means(self.ends)
         time = values["learning_time"]
         grids = np.log(np.maximum(self.variances, 1e-300)), np.log(SHARPNESSES[: table[0].shape[1]])
         places = np.log(np.maximum(values["init_variance"], 1e-300)), np.log(values.get("sharpness", time))
@@ -102,14 +101,19 @@ def make_bank(training: Training, readout: Readout, low: float, high: float) -> 
             "Use fewer layers, or inputs and targets of a more even scale."
         )
     times, areas, ends = zip(*reversed(found.values()), strict=True)
-    return Bank(np.array(sorted(found)), np.array(times), list(areas), list(ends))
+    return Bank(
+        np.array(sorted(found)), np.array(times), np.stack(areas), np.stack(ends), _runs(readout.task)
+    )
 
 
-@functools.lru_cache(maxsize=64)
+def _runs(task: Task) -> int:
+    return int(np.clip(2**13 // task.targets.size // 8 * 8, 8, 256))
+
+
 def _curve(training: Training, readout: Readout) -> tuple[float, np.ndarray, np.ndarray] | None:
     """The learning time, and the `Bank`'s areas and ends for one variance."""
     task, network = readout.task, training.network
-    runs = int(np.clip(2**13 // task.targets.size // 8 * 8, 8, 256))
+    runs = _runs(task)
     weights = initial_weights(task, network, runs, SEED)
     if network.init in ("gaussian", "orthogonal", "authors"):
         # Pairs that differ in the last layer's sign cancel the random first outputs in the mean.
@@ -124,9 +128,11 @@ def _curve(training: Training, readout: Readout) -> tuple[float, np.ndarray, np.
     shares = _mean_responses(readout, path.outputs)
     times = np.minimum(_KNEE * np.sinh(_STEP * np.arange(_TIMES)), path.times[-1] / path.learning_time)
     areas = CubicSpline(path.times / path.learning_time, np.eye(len(path.times))).antiderivative()(times)
+    # Rounding keeps subnormal numbers, which are slow, out of the tables.
+    shares = ((shares + 1e-6) - 1e-6).astype(np.float32)
     gaps = (shares - shares[:, -1:]).reshape(*shares.shape[:2], -1)
-    areas = (areas @ gaps).astype(np.float32).reshape(len(shares), _TIMES, *task.targets.shape)
-    return path.learning_time, areas, shares[:, -1].astype(np.float32)
+    areas = (areas.astype(np.float32) @ gaps).reshape(len(shares), _TIMES, *task.targets.shape)
+    return path.learning_time, areas, shares[:, -1]
 
 
 def _mean_responses(readout: Readout, outputs: np.ndarray) -> np.ndarray:

@@ -58,6 +58,11 @@ class Cells:
             flat = flat @ np.eye(len(self.sizes), dtype=values.dtype)[self.index.ravel()]
         return flat.reshape(*values.shape[:-2], -1)
 
+    def means(self, values: np.ndarray) -> np.ndarray:
+        """`sums` over each class's size. With a class for every cell, that is a view."""
+        sums = self.sums(values)
+        return sums if self.sizes.max() == 1 else sums / self.sizes.astype(values.dtype)
+
 
 @functools.lru_cache(maxsize=8)
 def each_cell(task: Task) -> Cells:

@@ -17,6 +17,7 @@ SHAPE = Parameter(-1, 3, varies=False, typical=0.0)
 GENERALISATION = Parameter(0, 1, varies=False, typical=0.0)
 START = Parameter(-0.5, 0.9, varies=False, typical=0.0)
 _RATIO = Parameter(0.03, 30, varies=False, typical=1.0)
+_GAUSS = {count: np.polynomial.legendre.leggauss(count) for count in (1, 2, 4)}
 
 
 class Exponential(Learner):
@@ -129,7 +130,7 @@ def _nodes(spans: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     starts, lengths = spans[..., 0], spans[..., 1] - spans[..., 0]
     late = np.min(starts / np.maximum(lengths, 1e-300), axis=0)
     counts = np.select([~lengths.any(axis=0) | (late >= 3.5), late >= 0.5], [1, 2], 4)
-    points, weights = np.hstack([np.polynomial.legendre.leggauss(count) for count in counts])
+    points, weights = np.hstack([_GAUSS[count] for count in counts])
     span = np.repeat(np.arange(len(counts)), counts)
     return starts[:, span] + lengths[:, span] * (1 + points) / 2, span, weights / 2
 

@@ -100,7 +100,7 @@ def outputs_for(shown: pd.DataFrame, kind: Kind, task: Task | None) -> Outputs:
     right = found.table(shown, "target" if "target" in shown else "feedback", 0.0)
     counts = np.zeros((len(right.rows), len(order)))
     np.add.at(counts, (right.index, positions(shown, "level", order, None)), 1)
-    ranked = getattr(shown["level"].dtype, "ordered", False) or all(isinstance(level, int) for level in order)
+    ranked = getattr(shown["level"].dtype, "ordered", False)
     return replace(found, levels=Levels(order, (right.rows.T @ counts).argmax(axis=1), ranked))
 
 

@@ -42,3 +42,15 @@ def test_labelled_matrices_are_matched_by_label():
 def test_a_missing_value_is_named():
     with pytest.raises(dy.InputError, match="stimulus item1, feature root"):
         dy.distance(MATRICES * np.nan, simulated(80))
+
+
+def test_blocks_with_gaps_meet_the_networks_own():
+    result, matrices = (
+        simulated(80),
+        xr.DataArray(MATRICES, {"block": range(1, 9)}, ("block", "stimulus", "feature")),
+    )
+    whole = dy.distance(matrices, result).by_block
+    xr.testing.assert_allclose(
+        dy.distance(matrices.sel(block=[1, 8]), result).by_block, whole.sel(block=[1, 8])
+    )
+    xr.testing.assert_allclose(dy.distance(matrices[::2], result, blocks=8).by_block, whole[::2])

@@ -90,3 +90,45 @@ def test_the_order_of_labelled_data_does_not_matter(matrices):
 def test_data_that_cannot_be_fitted_say_why(change, message, matrices):
     with pytest.raises(dy.InputError, match=message):
         dy.fit(change(matrices), TASK)
+
+
+@pytest.mark.parametrize("blocks", [[1, 3, 5, 7], [1, 8], [3, 4, 5, 6]])
+def test_numbered_blocks_keep_their_place_in_time(blocks, matrices):
+    some = matrices.assign_coords(block=range(1, 9)).sel(block=blocks)
+    whole = dy.fit(matrices, TASK)["estimate"].sel(parameter="learning_time").item()
+    assert covers(dy.fit(some, TASK), {"learning_time": whole})
+
+
+def test_blocks_may_differ_in_length():
+    trials = dy.simulate_participants(
+        TASK, dy.Network(init_variance=1e-3), blocks=32, repeats=1, learning_time=10
+    )
+    trials["block"] = np.searchsorted([1, 2, 4, 8, 12, 18, 24], trials["block"]) + 1
+    assert covers(dy.fit(trials, TASK), {"init_variance": 1e-3, "learning_time": 10 / 4})
+
+
+def test_two_alternative_scores_recover_the_network():
+    rng, rate = np.random.default_rng(0), 0.01
+    runs = dy.simulate(
+        TASK, dy.Network(init_variance=1e-3), learning_rate=rate, epochs=range(0, 6000, 5), runs=49
+    )
+    times = 2.5 * np.exp(0.3 * rng.standard_normal((49, 1))) * (np.arange(64) + 0.5) / 8
+    outputs = runs["output"].values[np.arange(49)[:, None], (times / rate / 5).round().astype(int)]
+    true, false = (outputs[..., TASK.targets == one].reshape(49, 64, 4, -1) for one in (1, 0))
+    foils = np.take_along_axis(false, rng.integers(4, size=true.shape), axis=-1)
+    right = rng.logistic(size=true.shape) < 5 * (true - foils)
+    accuracy = xr.DataArray(right.reshape(49, 8, 32, 3).mean(axis=2), dims=("participant", "block", "level"))
+    assert covers(dy.fit(accuracy, TASK, chance=0.5), {"init_variance": 1e-3, "time_per_block": 2.5})
+
+
+def test_matrices_divided_by_the_number_of_stimuli_are_read_and_the_scale_is_named(matrices):
+    group = matrices.mean("participant")
+    divided = dy.fit(group / 4, TASK, group_size=49)
+    xr.testing.assert_allclose(divided["estimate"], dy.fit(group, TASK, group_size=49)["estimate"])
+    assert "1/P" in divided.attrs["notes"]
+
+
+def test_the_size_of_a_group_is_not_guessed(matrices):
+    unknown, known = (dy.fit(matrices.mean("participant"), TASK, group_size=size) for size in (None, 49))
+    ratios = [(one["high"] / one["low"]).sel(parameter="learning_time") for one in (unknown, known)]
+    assert ratios[0] > 2 * ratios[1] and "group_size" in unknown.attrs["notes"]
