@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 import xarray as xr
-from cohorts import BLOCKS, DEEP, GRADUAL, PEOPLE, REPEATS, SETS, TASK, cohort, insight, network
+from cohorts import DEEP, GRADUAL, PEOPLE, SETS, TASK, cohort, insight, network
 
 import dynamics as dy
 
@@ -38,7 +38,7 @@ def own_sequences(variance: float, rate: float, rng: np.random.Generator) -> pd.
         np.array([[0.3], [0.2]]) * rng.standard_normal((2, PEOPLE))
     )
     rows, names = [], np.array(TASK.features)
-    for _ in range(BLOCKS * REPEATS * 4):
+    for _ in range(192):
         shown, told = rng.integers(4, size=PEOPLE), rng.random(PEOPLE) < 0.8
         x = TASK.inputs[shown][..., None]
         output = (second @ (hidden := first @ x))[..., 0]
@@ -83,8 +83,8 @@ def fits(seed: int) -> Iterator[tuple[str, xr.Dataset, dict[str, float]]]:
     learner = dy.learners.NeuralNetwork(lapse=0, init_variance=dy.learners.Parameter(1e-8, 10, varies=False))
     yield (
         "by trial",
-        dy.fit(own_sequences(variance, speed / 13, rng), TASK, learner=learner),
-        truth | {"speed": speed / 13},
+        dy.fit(own_sequences(variance, speed / 20, rng), TASK, learner=learner),
+        truth | {"speed": speed / 20},
     )
 
 

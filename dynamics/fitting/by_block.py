@@ -104,7 +104,7 @@ class BlockLikelihood(Likelihood):
     @cached_property
     def _errors(self) -> np.ndarray:
         shape = self.data.cells.index.shape
-        errors = np.random.default_rng(0).standard_normal((max(1, 100 // np.prod(shape)), *shape))
+        errors = np.random.default_rng(0).standard_normal((max(1, 200 // np.prod(shape)), *shape))
         errors = np.concatenate([errors, -errors])
         return (errors - errors.mean(axis=-1, keepdims=True)) * (self.response is not None)
 

@@ -66,9 +66,15 @@ class Observations:
     @cached_property
     def precisions(self) -> np.ndarray:
         """For normal errors: how much more precise each value is than one of a single cell."""
-        if self.readout.response is None or self.kind == "singular_value":
+        if self.readout.response is None:
             return self.counts
-        return self.counts / (4 * self.values * (1 - self.values) + 0.1)
+        if self.kind != "singular_value":
+            return self.counts / (4 * self.values * (1 - self.values) + 0.1)
+        # The squared singular values add up to the squared shares, which gives the mean of p(1 − p).
+        binomial = (
+            sum(self.readout.picks) - np.sum(self.values**2, axis=2, keepdims=True)
+        ) / self.cells.index.size
+        return self.counts / (4 * binomial.clip(0, 0.25) + 0.1)
 
     def guess(self, cells: Cells) -> np.ndarray:
         """(class,): the mean response when all outputs are 0."""

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from scipy.special import ndtri, stdtrit
 
+from dynamics.learners.network import NeuralNetwork
 from dynamics.stats.resampling import CONFIDENCE
 
 from .by_block import BlockLikelihood
@@ -14,9 +15,12 @@ from .intervals import covariances, limits
 from .pooling import Optimum
 
 BOUNDS = np.array(["interval", "upper bound", "lower bound", "unconstrained"])
-# No number of participants removes the error of the simulated curves of a fit by block. This is its size, in logs.
-_CURVE_ERROR = 0.03
-_RUN_ERROR = 3.0  # and in the log of the variance, for curves that are of a single run
+_CURVE_ERROR = 0.03  # of times and sharpness, from taking each person's curve as the mean of simulated ones
+_RUN_ERROR = 4.0  # of the variance, if that mean were of a single run
+_SPECTRUM_ERROR = 1.3  # of the variance, from not knowing how much of small singular values is sampling error
+_WIDTH_ERROR = (
+    5.0  # of the variance, from taking a linear network as infinitely wide, if it had one hidden unit
+)
 _LEVEL = (1 + CONFIDENCE) / 2
 
 
@@ -42,6 +46,28 @@ class Table:
             self.scales == "log", np.exp(np.minimum(values, np.where(np.isinf(values), np.inf, 700))), values
         )
 
+    def _each(self, **values: float) -> np.ndarray:
+        return np.array([values.get(name.replace("_epoch", "_block"), 0.0) for name in self.names])
+
+    def _approximations(self) -> np.ndarray:
+        """Errors in the logs that no number of participants removes. Intervals allow for them in quadrature."""
+        likelihood, learner = self.optimum.likelihood, self.optimum.likelihood.learner
+        if not isinstance(likelihood, BlockLikelihood):
+            wide = isinstance(learner, NeuralNetwork) and learner.wide
+            return self._each(init_variance=_WIDTH_ERROR / learner.network.hidden[0] if wide else 0)  # type: ignore[attr-defined]
+        runs = (
+            _RUN_ERROR / np.sqrt(likelihood.bank.runs)
+            if likelihood.bank and "init_variance" in self.names
+            else 0
+        )
+        if "init_variance" in self.names and likelihood.data.kind == "singular_value" and likelihood.response:
+            runs = np.hypot(runs, _SPECTRUM_ERROR)
+        # Time per block moves by about a sixth as much as the variance does.
+        speed = np.hypot(_CURVE_ERROR, runs / 6)
+        return self._each(
+            init_variance=runs, time_per_block=speed, learning_time=_CURVE_ERROR, sharpness=_CURVE_ERROR
+        )
+
     def intervals(self, group_size: int | None = None) -> np.ndarray:
         """(2, problem, quantity). An end that the data leave open is infinite."""
         optimum, likelihood = self.optimum, self.optimum.likelihood
@@ -52,27 +78,14 @@ class Table:
         ends, is_open = limits(
             optimum, self, max(likelihood.answers.min() - len(self.names), 2) if alone else people - 1
         )
-        if isinstance(likelihood, BlockLikelihood):
-            timed = np.array(
-                [
-                    name.startswith(("learning_time", "time_per_")) or name == "sharpness"
-                    for name in self.names
-                ]
-            )
-            extra, centre = _CURVE_ERROR * timed, self(optimum.points)
-            if likelihood.bank and "init_variance" in self.names:
-                # Time per block moves by about a sixth as much as the variance does.
-                shares = np.array(
-                    [(name == "init_variance") + name.startswith("time_per_") / 6 for name in self.names]
-                )
-                extra = np.hypot(extra, shares * _RUN_ERROR / np.sqrt(likelihood.bank.runs))
-            if likelihood.data.unit == "group":
-                # Who was tested moves a group's mean along the model, and leaves no residual.
-                spread = likelihood.speed_spread
-                spread = ends[1, 0, self.names.index("speed_spread")] if spread is None else spread
-                shares = timed + 0.7 * np.isin(self.names, ["speed_spread"])
-                extra = np.hypot(extra, ndtri(_LEVEL) * spread * shares / np.sqrt(group_size or 1))
-            ends = centre + np.array([-1, 1])[:, None, None] * np.hypot(ends - centre, extra)
+        centre, extra = self(optimum.points), self._approximations()
+        if isinstance(likelihood, BlockLikelihood) and likelihood.data.unit == "group":
+            # Who was tested moves a group's mean along the model, and leaves no residual.
+            spread = likelihood.speed_spread
+            spread = ends[1, 0, self.names.index("speed_spread")] if spread is None else spread
+            shares = self._each(learning_time=1, time_per_block=1, sharpness=1, speed_spread=0.7)
+            extra = np.hypot(extra, ndtri(_LEVEL) * spread * shares / np.sqrt(group_size or 1))
+        ends = centre + np.array([-1, 1])[:, None, None] * np.hypot(ends - centre, extra)
         # A range that starts at 0 has nothing below it.
         floor = (self.scales == "spread") | (np.array(self.names) == "speed_spread")
         low = np.where(floor, np.maximum(ends[0], 0), np.where(is_open[0], -np.inf, ends[0]))
