@@ -97,7 +97,7 @@ def _triples(report: Report, study: xr.Dataset, parts: Parts, triples: "Triples"
             one = one.sel(layer=main[name]["layer"].item()) if "layer" in one.dims else one
             report.finding(
                 f"{name or next(iter(main))} chooses as a person does on {_estimate(one, 'agreement')} of triples. "
-                f"Their overall biases alone would give {float(one['expected']):.3f}, and the most possible is "
+                f"Their overall biases alone would give {float(one['expected']):.3f} ({_p(float(one['p']))}), and the most possible is "
                 f"{float(one['ceiling']):.3f}."
             )
     margins = _stack({name: one[["margin", "precision"]] for name, one in by_layer.items()})
@@ -284,8 +284,11 @@ def _say_pairs(report: Report, paired: xr.Dataset, where: str) -> None:
 
 def _tested(*values: xr.DataArray) -> str:
     difference, low, high, p = map(float, values)
-    chance = "p < .001" if p < 0.001 else f"p = {p:.3f}".replace("0.", ".")
-    return f"{difference:+.3f} (95% interval {low:+.3f} to {high:+.3f}, {chance})"
+    return f"{difference:+.3f} (95% interval {low:+.3f} to {high:+.3f}, {_p(p)})"
+
+
+def _p(p: float) -> str:
+    return "p < .001" if p < 0.001 else f"p = {p:.3f}".replace("0.", ".")
 
 
 def _estimate(result: xr.Dataset, name: str) -> str:

@@ -58,7 +58,7 @@ def paired_difference(
 
     Each object is left out for both at once, so what makes a triple hard for both cancels. The test is
     Student's, as in `interval`. Where the two never differ, or always do, the standard error would be 0, so it
-    is at least 1.5 / (m + 2) for m distinct combinations of objects, which gives the rule of three.
+    is at least 1 / (m + 2) for m distinct combinations of objects, as in Agresti and Min's (2005) interval.
 
     Returns
     -------
@@ -66,7 +66,7 @@ def paired_difference(
     """
     design = _Design(objects)
     difference, variance, combinations = design.jackknife(np.asarray(first, float), np.asarray(second, float))
-    error = np.maximum(np.sqrt(variance), 1.5 / (combinations + 2))
+    error = np.maximum(np.sqrt(variance), 1 / (combinations + 2))
     half = stdtrit(design.freedom, (1 + confidence) / 2) * error
     low, high = np.clip([difference - half, difference + half], -1, 1)
     return difference, low, high, 2 * stdtr(design.freedom, -np.abs(difference) / error)

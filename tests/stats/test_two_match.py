@@ -6,7 +6,7 @@ from scipy.spatial import distance as scipy_distance
 from scipy.stats import binomtest
 
 from dynamics.stats import two_match
-from dynamics.stats.two_match_interval import interval, objects_of
+from dynamics.stats.two_match_interval import interval, objects_of, paired_difference
 
 
 @given(
@@ -47,3 +47,23 @@ def test_intervals_cover_when_triples_share_their_objects():
     low, high = interval(choices, objects_of(triples))
     naive = np.abs(choices.mean(axis=1) - 0.5) < 1.96 * np.sqrt(0.25 / len(triples))
     assert naive.mean() < 0.3 < 0.9 <= np.mean((low <= 0.5) & (high >= 0.5))
+
+
+@pytest.mark.parametrize(("colours", "weight", "units"), [(3, 1, 3), (8, 1.6, 3), (8, 1.2, 20), (12, 2, 10)])
+def test_intervals_cover_with_only_three_shapes(colours, weight, units):
+    shape, colour = np.divmod(np.arange(3 * colours), colours)
+    triples, rng = two_match.all_triples(shape, colour), np.random.default_rng(0)
+    shapes = weight * rng.normal(size=(300, 3, units)) * rng.lognormal(0, 0.3, (300, 3, 1))
+    features = np.concatenate([shapes[:, shape], rng.normal(size=(300, colours, units))[:, colour]], axis=-1)
+    choices = two_match.choices(two_match.margins(features, triples))
+    low, high = interval(choices, objects_of(triples))
+    assert np.mean((low <= choices.mean()) & (choices.mean() <= high)) >= 0.9
+
+
+def test_the_paired_test_keeps_its_level_and_finds_what_overlapping_intervals_hide():
+    rng, objects = np.random.default_rng(0), np.arange(50).repeat(4)[:, None].repeat(4, axis=1)
+    shared = 2 * rng.normal(size=(1000, 50)).repeat(4, axis=1)
+    first, second, better = (shared + gain + rng.normal(size=(1000, 200)) > 0 for gain in (0, 0, 0.7))
+    assert 0.02 < np.mean(paired_difference(first, second, objects)[3] < 0.05) < 0.065
+    assert np.mean(paired_difference(better, first, objects)[3] < 0.05) > 0.8
+    assert np.mean(interval(better, objects)[0] > interval(first, objects)[1]) < 0.05

@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from dynamics.core.errors import InputError, listing
 from dynamics.core.paths import PathLike
 from dynamics.core.schema import result as make_result
-from dynamics.stats.two_match_interval import interval
+from dynamics.stats.two_match_interval import interval, paired_difference
 from dynamics.vision.probing.conflict_names import source_images
 from dynamics.vision.probing.conflict_trials import HUMANS, cue_conflict_trials
 
@@ -163,7 +163,8 @@ def item_agreement(result: xr.Dataset) -> xr.Dataset:
     -------
     xarray.Dataset
         ``agreement``, the chance that the model and a random person choose alike on a triple, with a 95%
-        interval from ``low`` to ``high``; ``expected``, what their two overall biases alone would give;
+        interval from ``low`` to ``high``; ``expected``, what their two overall biases alone would give, and
+        two-tailed ``p`` for the gap between the two;
         ``ceiling``, what following the majority on every triple would give; and ``correlation``, Pearson's
         across triples, of the model's margin with the share of people who chose the first match.
 
@@ -180,12 +181,14 @@ def item_agreement(result: xr.Dataset) -> xr.Dataset:
     human = result["human_share"].reset_coords(drop=True)
     alike, bias = chosen * human + (1 - chosen) * (1 - human), chosen.mean("triple")
     low, high = interval(alike.values, objects)
+    excess = (2 * (chosen - bias) * (human - human.mean())).values  # its mean is agreement − expected
     varied = human.where(float(human.std()) > 1e-12)
     found = {
         "agreement": alike.mean("triple"),
         "low": bias.copy(data=low),
         "high": bias.copy(data=high),
         "expected": bias * human.mean() + (1 - bias) * (1 - human.mean()),
+        "p": bias.copy(data=paired_difference(excess, np.zeros_like(excess), objects)[3]),
         "ceiling": np.maximum(human, 1 - human).mean(),
         "correlation": xr.corr(result["margin"].reset_coords(drop=True), varied, "triple"),
     }

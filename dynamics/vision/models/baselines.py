@@ -45,7 +45,7 @@ def reinitialised(model: nn.Module, seed: int) -> nn.Module:
             weight.fill_(torch.nan)  # so that none can stay trained unnoticed
         module: Any
         for module in reversed(list(fresh.modules())):
-            for method in ("reset_parameters", "_reset_parameters", "init_parameters"):
+            for method in ("reset_parameters", "_reset_parameters"):
                 getattr(module, method, lambda: None)()
         for _, module, library in backbones(fresh):
             new, own = library.untrained(module), module.state_dict()

@@ -36,6 +36,10 @@ _ACTIVATIONS: dict[Callable, str] = {
     functional.silu: "swish",
     functional.gelu: "gelu",
 }
+# Layers at the start that stay in float32. Over a plain background their rounding errors are the same at every
+# pixel, so no pooling averages them away: in Inception they are two thirds of bfloat16's error.
+_STEM = 2
+_MOST_TOKENS = 1100  # past this, attention's scores are too large to hold whole
 _NOT_VALUES = {Tensor.dim, Tensor.size} | {
     getattr(Tensor, name).__get__ for name in ("shape", "ndim", "dtype", "device")
 }
@@ -67,6 +71,7 @@ class Chain:
     geometry: tuple | None  # padding, stride, dilation and groups of a convolution
     absorbed: list[Callable] = field(default_factory=list)
     activation: tuple[str, list, str] = ("none", [], "")
+    in_stem: bool = False
     packed: dict[torch.dtype, tuple[Tensor, Tensor | None]] = field(default_factory=dict)
 
     def __call__(self, x: Tensor) -> Tensor:
@@ -111,6 +116,8 @@ class Watch(TorchFunctionMode):
             return call if alone and foldable else None
 
         found: list[Chain | None] = []
+        stem: list[Chain] = []  # the first layers, for as long as each feeds the next and nothing else
+        fed: _Call | None = None
         for at, call in enumerate(self.calls):
             if call.function not in (functional.conv2d, functional.linear):
                 continue
@@ -129,15 +136,22 @@ class Watch(TorchFunctionMode):
                     after.kwargs.get("approximate", "none") if kind == "gelu" else "",
                 )
                 chain.absorbed.append(after.function)
+            if len(found) == 1 or (call is fed and len(stem) < _STEM):
+                stem.append(chain)
+                fed = follower(at + len(chain.absorbed))
+        for chain in stem if len(stem) > 1 else ():
+            chain.in_stem = True
         return found
 
 
 class Fuse(TorchFunctionMode):
     """Replace the calls of one forward pass by their chains."""
 
-    def __init__(self, chains: list[Chain | None]) -> None:
+    def __init__(self, chains: list[Chain | None], dtype: torch.dtype) -> None:
         super().__init__()
-        self.chains = iter(chains)
+        self.chains, self.dtype = iter(chains), dtype
+        self.stem = sum(chain.in_stem for chain in chains if chain)
+        self.input_dtype = torch.float32 if self.stem else dtype
         self.value: Tensor | None = None
         self.skip: list[Callable] = []
 
@@ -149,9 +163,29 @@ class Fuse(TorchFunctionMode):
         if function in (functional.conv2d, functional.linear) and (chain := next(self.chains, None)):
             if len(args) < 2 or args[1].shape != chain.weight.shape:
                 raise PathChanged
-            self.value, self.skip = chain(args[0]), list(chain.absorbed)
+            self.stem -= chain.in_stem
+            value = chain(args[0].float() if chain.in_stem else args[0].to(self.dtype))
+            self.value = value.to(self.dtype) if chain.in_stem and not self.stem else value
+            self.skip = list(chain.absorbed)
             return self.value
+        plain = function is functional.scaled_dot_product_attention and len(args) == 3
+        if plain and (attended := _attention(*args, **(kwargs or {}))) is not None:
+            return attended
         return function(*args, **(kwargs or {}))
+
+
+def _attention(
+    query: Tensor, key: Tensor, value: Tensor, scale: float | None = None, **options: Any
+) -> Tensor | None:
+    """Attention in bfloat16 by oneDNN's products, which take under half the time of torch's kernel for the CPU."""
+    special = any(isinstance(option, Tensor) or option for option in options.values())
+    if special or query.dtype != torch.bfloat16 or key.shape[-2] > _MOST_TOKENS:
+        return None
+    # Softmax ignores what the keys share, and smaller scores lose less to rounding.
+    key = key.contiguous()
+    key = key - key.mean(dim=-2, keepdim=True)
+    scores = (query * (query.shape[-1] ** -0.5 if scale is None else scale)).contiguous() @ key.mT
+    return scores.softmax(dim=-1) @ value.contiguous()
 
 
 def _layer(call: _Call) -> Chain | None:

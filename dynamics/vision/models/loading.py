@@ -61,7 +61,8 @@ def load(
     Returns
     -------
     nn.Module
-        It shares the weights of a module that was given. Its ``pretrained_cfg`` holds the settings.
+        Its ``pretrained_cfg`` holds the settings. It shares the weights of a module that was given, unless that
+        is a transformer whose position embeddings had to be resampled for `size`.
 
     Examples
     --------

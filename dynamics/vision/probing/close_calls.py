@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-SAMPLE = 8  # images that are run in both formats at the start
+SAMPLE = 8  # images that are run in both formats
 _SDS, _LARGEST = 6.0, 1.5
 
 

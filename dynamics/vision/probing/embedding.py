@@ -26,7 +26,7 @@ PRECISIONS = ("auto", "float32")
 # Below these, preparing a faster path takes longer than it saves.
 _FEWEST_WEIGHTS, _FEWEST_TO_FUSE, _FEWEST_FOR_BFLOAT16 = 100_000, 16, 40
 # Pixels in a batch. On a CPU a layer's output should still be in the cache when the next one reads it.
-_PIXELS_PER_THREAD, _PIXELS_ON_GPU = 300_000, 6_000_000
+_PIXELS_PER_THREAD, _PIXELS_ON_GPU = 450_000, 6_000_000
 
 
 class Embedder:
@@ -155,12 +155,14 @@ class Embedder:
                 *self.hooks.buffers(),
                 *self._converted(torch.float32).values(),
             ]
-            with fusion.Watch() as watch:
+            with evaluating(self.hooks.model), fusion.Watch() as watch:  # no float32 cache may stay
                 self._run(images[:1], torch.float32)
             self._chains = watch.chains(constants)
         self._converted(dtype)
-        with fusion.Fuse(self._chains):
+        if not self._chains:
             return self._run(images.to(dtype), dtype)
+        with fusion.Fuse(self._chains, dtype) as fused:
+            return self._run(images.to(fused.input_dtype), dtype)
 
     def _run(self, images: Tensor, dtype: torch.dtype) -> dict[str, Tensor]:
         tensors = self._converted(dtype)

@@ -28,3 +28,12 @@ def test_identical_classes_are_at_chance(tmp_path, draw):
     for label, number in np.ndindex(4, 2):
         draw(f"{label}/{number}.png", "red")
     assert vision.few_shot_accuracy(PIXELS, tmp_path, ways=4, episodes=10)["accuracy"] == 0.25
+
+
+def test_omniglots_classes_are_its_characters_unless_a_depth_says_alphabets(tmp_path, draw):
+    for alphabet, character, drawer in np.ndindex(2, 3, 2):
+        draw(f"alphabet{alphabet}/character{character}/{drawer}.png", (100 * alphabet, 50 * character, 9))
+    found = [
+        vision.few_shot_accuracy(PIXELS, tmp_path, 2, episodes=5, class_depth=depth) for depth in (None, 1)
+    ]
+    assert [one.attrs["classes"] for one in found] == [6, 2]

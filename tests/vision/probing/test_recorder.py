@@ -68,3 +68,12 @@ def test_generated_relatives_look_alike():
     means = torch.stack([images[labels == k].mean(dim=(0, 1)).flatten() for k in range(8)])
     apart = torch.cdist(means, means)
     assert apart[range(0, 8, 2), range(1, 8, 2)].mean() < 0.8 * apart[:4, 4:].mean()
+
+
+def test_class_names_are_found_through_a_loader_of_a_random_split():
+    data = torch.utils.data.TensorDataset(30 * torch.eye(4).repeat(5, 1), torch.arange(4).repeat(5))
+    data.classes, data.targets = ["item3", "item1", "item4", "item2"], list(range(4)) * 5
+    loader = torch.utils.data.DataLoader(torch.utils.data.random_split(data, [17, 3])[0])
+    perfect = nn.Linear(4, 7, bias=False)
+    perfect.weight.data = torch.tensor(TASK.targets[[2, 0, 3, 1]].T / 30, dtype=torch.float32)
+    assert vision.ModeRecorder(perfect, TASK, loader).result()["loss"].item() == pytest.approx(0, abs=1e-10)

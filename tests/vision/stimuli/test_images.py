@@ -60,3 +60,13 @@ def test_stray_files_are_no_images(tmp_path, draw):
     kept = draw("a.PNG", "red")
     draw("._a.png", "red"), draw("__MACOSX/a.png", "red"), (tmp_path / ".DS_Store").touch()
     assert images.image_files(tmp_path) == [kept]
+
+
+@pytest.mark.parametrize("sides", [(40, 120), (120, 40)])
+def test_a_square_stays_square_in_an_image_that_is_not_and_the_padding_does_not_show(sides):
+    values = np.full((*sides, 3), (0, 0, 90), np.uint8)
+    values[5:35, 5:35] = 255
+    pixels = images.decode_all([Image.fromarray(values)], 60)[0].numpy()
+    bright = pixels[0] > 127
+    assert abs(bright.any(axis=0).sum() - 15) <= 1 and abs(bright.any(axis=1).sum() - 15) <= 1
+    assert pixels[:, -1, -1].tolist() == [0, 0, 90]

@@ -1,5 +1,6 @@
 from itertools import permutations, product
 
+import numpy as np
 import pytest
 
 import dynamics as dy
@@ -52,3 +53,23 @@ def test_images_in_no_triple_are_not_dropped_silently(tmp_path, draw):
         draw(f"{name}.png", (number, 0, 0))
     with pytest.warns(UserWarning, match="c_green.png"):
         assert len(vision.read_triples(tmp_path)) == 1
+
+
+@pytest.mark.parametrize("words", [("red", "blue"), ("rot", "blau")])
+def test_names_with_the_colour_first_are_refused_with_the_pattern_that_reads_them(words, tmp_path, draw):
+    for (word, colour), (number, shape) in product(
+        zip(words, np.array([[200, 0, 0], [0, 0, 200]]), strict=True), enumerate(["disc", "wedge"])
+    ):
+        draw(f"{word}_{shape}.png", tuple((colour + number).tolist()))
+    with pytest.raises(dy.InputError, match=r"look like colours.*pattern='\{colour\}_\{shape\}'"):
+        vision.read_triples(tmp_path)
+    triple = (f"{words[0]}_disc.png", f"{words[1]}_disc.png", f"{words[0]}_wedge.png")
+    assert triple in named(vision.read_triples(tmp_path, pattern="{colour}_{shape}"))
+
+
+def test_labels_that_differ_in_case_width_or_a_full_stop_are_one(tmp_path, draw):
+    for number in range(4):
+        draw(f"{number}.png", (number, 0, 0))
+    text = "image,shape,colour\n0.png,Dax,red\n1.png,dax.,BLUE\n2.png,ｗｕｇ,Red\n3.png,wug,blue\n"
+    (tmp_path / "t.csv").write_text(text, encoding="utf-8")
+    assert len(vision.read_triples(tmp_path / "t.csv")) == 4

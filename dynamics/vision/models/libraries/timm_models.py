@@ -56,11 +56,21 @@ def fixed_size(module: nn.Module) -> tuple[int, ...] | None:
     return tuple(size) if isinstance(size, tuple | list) else None
 
 
-def resized(module: Any, size: tuple[int, ...]) -> nn.Module:
-    """A transformer for another size of image: a copy, whose position embeddings timm has resampled."""
-    if fixed_size(module) in (None, size) or not hasattr(module, "set_input_size"):
-        return module
-    module = copy.deepcopy(module)
-    with loading("timm", f"this model at size {size}"):
-        module.set_input_size(img_size=size)
-    return module
+def resized(model: nn.Module, size: tuple[int, ...]) -> nn.Module:
+    """The model for another size of image. If that needs new position embeddings, a copy in which timm made them."""
+
+    def bound(whole: nn.Module) -> list[Any]:
+        others = (part for part in whole.modules() if fixed_size(part) not in (None, size))
+        return [part for part in others if getattr(part.patch_embed, "strict_img_size", False)]
+
+    if not bound(model):
+        return model
+    model = copy.deepcopy(model)
+    for part in bound(model):
+        if not hasattr(part, "set_input_size"):
+            raise InputError(
+                f"This {type(part).__name__} takes only the size {fixed_size(part)}. Leave out size=."
+            )
+        with loading("timm", f"this model at size {size}"):
+            part.set_input_size(img_size=size)
+    return model

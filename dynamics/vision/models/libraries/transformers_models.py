@@ -45,7 +45,9 @@ class Transformers(Library):
             return None
         try:
             return Processor(
-                sys.modules["transformers"].AutoImageProcessor.from_pretrained(module.name_or_path)
+                sys.modules["transformers"].AutoImageProcessor.from_pretrained(
+                    module.name_or_path, trust_remote_code=False
+                )
             )
         except (OSError, ValueError):  # none was saved
             return None
@@ -65,7 +67,7 @@ class Transformers(Library):
             raise InputError("The model does not say how its text is split. Give tokenizer= to vision.load.")
         with loading("transformers", "the model's tokenizer"):
             split: Any = tokenizer or sys.modules["transformers"].AutoTokenizer.from_pretrained(
-                module.name_or_path
+                module.name_or_path, trust_remote_code=False
             )
             # SigLIP reads the last position, so it must be padded as in training. CLIP is indifferent.
             length = module.config.text_config.max_position_embeddings
