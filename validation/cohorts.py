@@ -14,7 +14,7 @@ SETS = np.array([np.isin(range(7), chosen) for chosen in combinations(range(7), 
 LEVEL = np.array([0, 1, 1, 2, 2, 2, 2])
 TIMES = (np.arange(BLOCKS * REPEATS) + 0.5) / REPEATS  # in blocks
 
-# A generator takes (person, time) times at each person's own speed, and gives (person, time, stimulus, feature) outputs.
+# From (person, time) times at each person's own speed to (person, time, stimulus, feature) outputs.
 Generator = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
 

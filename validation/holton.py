@@ -94,7 +94,5 @@ if __name__ == "__main__":
     ):
         start = time.perf_counter()
         best = dy.fit(own, learner=LINEAR, pooling="none")
-        print(
-            f"{name}: AUC {separation(best):.2f}, log-likelihood {best.attrs['log_likelihood']:,.1f}, in {time.perf_counter() - start:.0f} s"
-        )
+        print(f"{name}: AUC {separation(best):.2f}, in {time.perf_counter() - start:.0f} s")
         print(best.attrs["check"])

@@ -14,7 +14,8 @@ from .tables import TableFlags
 from .trials import TrialFlags
 
 FILES = named(
-    "accuracy svd svd_* mode_strength mode_strength_* distances fit error_surface residuals participant_fits comparison",
+    "accuracy svd svd_* mode_strength mode_strength_* distances fit error_surface residuals "
+    "participant_fits comparison",
     "accuracy accuracy_by_participant anova singular_values response_matrices svd mode_strength distances "
     "distances_by_block fit participant_fits error_surface residuals group_fits contrasts comparison *_by_group",
 )
@@ -50,7 +51,8 @@ def humans(
     learner: Annotated[
         str | None,
         _fitting(
-            "The learner to fit: linear, relu, lazy, shallow, base_rates, exponential, flexible, all_or_none or alcove.",
+            "The learner to fit: linear, relu, lazy, shallow, base_rates, exponential, flexible, "
+            "all_or_none or alcove.",
             show_default="the network below",
         ),
     ] = None,

@@ -104,7 +104,7 @@ class BlockLikelihood(Likelihood):
     @cached_property
     def _errors(self) -> np.ndarray:
         shape = self.data.cells.index.shape
-        errors = np.random.default_rng(0).standard_normal((max(1, 200 // np.prod(shape)), *shape))
+        errors = np.random.default_rng(0).standard_normal((max(1, 200 // self.data.cells.index.size), *shape))
         errors = np.concatenate([errors, -errors])
         return (errors - errors.mean(axis=-1, keepdims=True)) * (self.response is not None)
 
@@ -166,7 +166,7 @@ class BlockLikelihood(Likelihood):
         return self.in_pieces(lambda piece, own: work(piece, own).mean(axis=-1), values, draws.shape[:2])[0]
 
 
-def _mean(values: np.ndarray, known: np.ndarray) -> np.ndarray:
+def _mean(values: np.ndarray, known: Any) -> np.ndarray:
     known = known | ~known.any(axis=0)
     return np.sum(values * known, axis=0) / known.sum(axis=0)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from dynamics.learners.lanes import packed, unpacked
+from dynamics.learners.lanes import WIDTH, packed, unpacked
 from dynamics.learners.parameters import Values
 from dynamics.learners.protocol import Learner
 from dynamics.learners.responses.rule import Response
@@ -53,8 +53,9 @@ class TrialLikelihood(Likelihood):
         )
 
     def expected(self, values: Values) -> np.ndarray:
-        """(trial, feature): the mean answer over (person, draw) values, and over random starts as the data weigh them."""
-        people, draws = shape = next(iter(values.values())).shape
+        """(trial, feature): the mean answer over (person, draw) values, and random starts as the data weigh them."""
+        shape: tuple[int, ...] = next(iter(values.values())).shape
+        people, draws = shape
         count, weights = self.learner.runs(exact=False), np.ones(shape)
         if count > 1:
             each = [self.at(values | {"run": np.full(1, run)}, shape)[:, 0] for run in range(self.runs)]
@@ -66,7 +67,7 @@ class TrialLikelihood(Likelihood):
             own = unpacked(self.in_pieces(type(self)._one_run, values, shape), len(columns))
             weights = softmax(own - np.logaddexp.reduce(each)[:, columns], axis=1)
         weights = packed(weights / weights.sum(axis=1, keepdims=True))
-        weights[-1, :, shape[1] % weights.shape[2] or weights.shape[2] :] = 0
+        weights[-1, :, shape[1] % WIDTH or WIDTH :] = 0
         values = {
             name: packed(np.broadcast_to(one, shape)) for name, one in ({"run": np.zeros(1)} | values).items()
         }

@@ -114,8 +114,9 @@ def compare(
         verdict = f"The participants do not reliably {failing}, so no learner can be preferred."
     elif not (ranking["fits"] & ranking["tied"]).any():
         verdict = (
-            f"No verdict: even the learner that predicts best, {names[first]}, {checks[first].text}. Check that the task "
-            "is the one that people learned, with counterbalanced stimuli mapped to it, and look at the residuals."
+            f"No verdict: even the learner that predicts best, {names[first]}, {checks[first].text}. Check that "
+            "the task is the one that people learned, with counterbalanced stimuli mapped to it, and look at the "
+            "residuals."
         )
     else:
         given = learners.items() if isinstance(learners, Mapping) else zip(names, learners, strict=True)
@@ -129,6 +130,7 @@ def compare(
         verdict = " ".join([found["stage_like"].text, winner, *(found[name].text for name in QUESTIONS[1:])])
     return result(
         ranking.data_vars,
+        None,
         **design.settings,
         pooling=pooling,
         resamples=resamples,

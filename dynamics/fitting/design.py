@@ -114,7 +114,8 @@ def response_for(seen: Sequences, response: Response | None) -> Response:
     """The rule that was asked for, if it can explain these answers, or else their usual one."""
     if response is None and not seen.structured:
         raise InputError(
-            "These trials only say what was correct, so a learner needs the accuracy of guessing. Give chance= (--chance)."
+            "These trials only say what was correct, so a learner needs the accuracy of guessing. "
+            "Give chance= (--chance)."
         )
     if isinstance(response, Alternatives) and not seen.structured:
         return Alternatives(response.n, "new")

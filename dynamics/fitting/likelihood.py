@@ -110,7 +110,7 @@ class Likelihood:
         return [(slice(a, b), self.take(np.arange(a, b))) for a, b in zip(starts, ends, strict=True)]
 
     def rough(self) -> Self:
-        """A cheaper likelihood for a global search: of evenly spaced people, if they are many, and two random starts."""
+        """A cheaper likelihood for a global search: of some evenly spaced people, and two random starts."""
         count = len(self.people)
         kept = min(count, 64 if self.same_means else max(12, int(count * _SEARCHED / self.sizes.sum())))
         cheaper = self.take(np.linspace(0, count - 1, kept).round().astype(int))

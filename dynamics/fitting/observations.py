@@ -233,7 +233,9 @@ def _counts(array: xr.DataArray, kind: str) -> np.ndarray | None:
         return None
     columns = array.values.reshape(-1, array.shape[-1] if kind == "accuracy" else 1).T
     shares, tried = [np.unique(column[np.isfinite(column)]) for column in columns], np.arange(1, 65)
-    whole = np.array([[np.allclose(own * n, (own * n).round(), atol=1e-6) for n in tried] for own in shares])
+    whole: Any = np.array(
+        [[np.allclose(own * n, (own * n).round(), atol=1e-6) for n in tried] for own in shares]
+    )
     return tried[whole.argmax(axis=1)] * np.ones(array.shape) if whole.any(axis=1).all() else None
 
 

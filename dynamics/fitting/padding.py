@@ -44,7 +44,7 @@ def unpadded_trials(trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 def unpadded_blocks(accuracy: xr.DataArray, notes: list[str]) -> xr.DataArray:
     """(participant, block, level) accuracy with NaN for its padding, which `notes` is told of."""
-    known = accuracy.notnull().values.any(axis=2)
+    known = accuracy.notnull().any(accuracy.dims[2:]).values
     padded, length = _padding(~(accuracy.values < 1).any(axis=2)[known], np.nonzero(known)[0])
     if not padded.any():
         return accuracy

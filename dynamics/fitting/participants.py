@@ -154,7 +154,7 @@ def simulate_participants(
     if followed:
         outputs = followed.at(times * followed.learning_time / values["learning_time"][:, None], shown)
     else:
-        outputs = chosen.outputs_over_time(task, values, times, shown, seed)  # type: ignore[union-attr]
+        outputs = chosen.outputs_over_time(task, values, times, shown, seed)
     owner, shown = np.arange(people).repeat(blocks * length), shown.ravel()
     everything = Table.of(0 * shown, np.ones((1, len(task.features))))
     questions = Questions(

@@ -66,7 +66,8 @@ def power(
     target
         The power wanted.
     repeats, learning_time, speed_spread, sharpness, sharpness_spread
-        As for `simulate_participants`, but `learning_time` is 3 blocks by default. Take them from a `fit` of pilot data.
+        As for `simulate_participants`, but `learning_time` is 3 blocks by default.
+        Take them from a `fit` of pilot data.
     seed
         Seed of all random draws. A size's result depends on neither the other sizes nor the executor.
     executor, store
@@ -149,10 +150,11 @@ def _answer(table: xr.Dataset, cohorts: int) -> str:
     needed, sure = table["participants_needed"].item(), table["participants_surely_enough"].item()
     row = table.isel(participants=-1) if np.isnan(needed) else table.sel(participants=int(needed))
     row = row.isel(learner=int(row["power"].values.argmin()))
+    share, low, high = (float(row[name]) for name in ("power", "power_low", "power_high"))
+    outcome = "fall short" if np.isnan(needed) else "reach it"
     text = (
-        f"With {int(row['blocks'])} blocks, {int(row['participants'])} participants {'fall short' if np.isnan(needed) else 'reach it'}: "
-        f"{round(float(row['power']) * cohorts)} of {cohorts} experiments (95% interval {float(row['power_low']):.0%} to "
-        f"{float(row['power_high']):.0%})."
+        f"With {int(row['blocks'])} blocks, {int(row['participants'])} participants {outcome}: "
+        f"{round(share * cohorts)} of {cohorts} experiments (95% interval {low:.0%} to {high:.0%})."
     )
     if np.isnan(needed) or sure == needed:
         return text

@@ -114,8 +114,8 @@ def maximise(
             np.empty((people, 0)),
             np.empty((1, 0, 0)),
         )
+    typical = np.array([one.position(min(max(one.typical or 0, one.low), one.high)) for one in free.values()])
     if near is None:
-        typical = np.array([one.position(np.clip(one.typical, one.low, one.high)) for one in free.values()])
         generations = _GENERATIONS if pooling == "complete" else _GENERATIONS // 3
         rough = partial(_total, likelihood.rough())
         start = evolve(rough, typical[None, None], generations, generator)[:, 0]
@@ -124,6 +124,13 @@ def maximise(
         start = near.points[:, : len(free)]
     if pooling == "partial":
         population = Population(likelihood, start[0], spreads or {})
+        shared = np.array([not one.varies for one in free.values()])
+        if near is None and shared.sum() > 1:
+            # Under complete pooling, shared parameters can bend to imitate differences between people.
+            rivals = [population, Population(likelihood, np.where(shared, typical, start[0]), spreads or {})]
+            for one in rivals:
+                one.maximise(rounds=4)
+            population = max(rivals, key=lambda one: one(one.point[None, None]).sum())
         gradients, information = population.maximise()
         point = population.point[None]
         return Optimum(

@@ -44,6 +44,9 @@ class Population:
             ]
         )
         self.nodes = WIDTH if len(varying) <= 2 and likelihood.runs == 1 else 2 * WIDTH
+        # Each person's nodes are turned another way, so that the rule's errors cancel and do not add up.
+        shape = (len(likelihood.people), 1, len(varying), len(varying))
+        self.turns = np.linalg.qr(np.random.default_rng(0).standard_normal(shape))[0]
         self.centres = np.tile(means, (len(likelihood.people), 1))
         self.slopes, self.bends = np.zeros(self.centres.shape), np.zeros((*self.centres.shape, self.count))
 
@@ -78,7 +81,7 @@ class Population:
     def _sample(self, points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The nodes, and the logs of their terms in the integral. Each node takes another random start."""
         (mean, root), (normals, weights) = self._posterior(points), _nodes(len(self.varying), count)
-        deviations = mean[:, :, None] + normals @ root
+        deviations = mean[:, :, None] + normals @ (self.turns @ root)
         placed = self._placed(points, deviations)
         logs = self.likelihood(
             placed.reshape(len(placed), -1, self.count), np.tile(np.arange(count), points.shape[1])
@@ -132,6 +135,7 @@ class Population:
         """Move to the maximum by Fisher scoring. Gives the gradients and the information there."""
         self._recentre(4 * WIDTH)
         history: list[float] = []
+        before = [self.point] * 2
         for _ in range(rounds):
             self._recentre(WIDTH)
             information = self.information()
@@ -144,6 +148,10 @@ class Population:
                 self.box,
                 DAMPINGS[[0, 2, 4, 6]],
             )
+            # The quadratics overstate the curvature along a valley. Longer steps, and momentum, make up for it.
+            step, onward = tried[0, 1] - self.point, self.point - before[-2]
+            longer = self.point + np.array([2.5 * step, step + onward / 2, step + 1.5 * onward])
+            tried, before = np.hstack([tried, longer.clip(*self.box)[None]]), [before[-1], self.point]
             # Far from here the quadratics place the nodes badly.
             reach = abs(tried - self.point)[..., : self.count].max(axis=2, keepdims=True)
             tried = self.point + (tried - self.point) * np.minimum(1, 0.2 / np.maximum(reach, 1e-9))

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from itertools import compress
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,7 @@ from .by_block import BlockLikelihood
 from .by_trial import TrialLikelihood
 from .design import Design, response_for
 
-Parameters = Mapping[str, Any] | pd.DataFrame
+Parameters: TypeAlias = Mapping[str, Any] | pd.DataFrame
 
 
 def log_likelihood(
@@ -59,7 +59,8 @@ def log_likelihood(
     >>> task = dy.tasks.shepard(1)
     >>> trials = dy.simulate_participants(task, "alcove", participants=5)
     >>> alcove = dy.learners.Alcove(specificity=6, attention_rate=0.02, sharpness=5, lapse=0)
-    >>> int(dy.log_likelihood(trials, task, alcove, parameters={"learning_rate": [0.01, 0.1, 1]}).sum("participant").argmax("draw"))
+    >>> found = dy.log_likelihood(trials, task, alcove, parameters={"learning_rate": [0.01, 0.1, 1]})
+    >>> int(found.sum("participant").argmax("draw"))
     1
     """
     seen = sequences(trials, task)
@@ -246,9 +247,10 @@ def _learner_of(best: xr.Dataset) -> Learner:
     if network := options.pop("network", None):
         network["output"] = network.pop("output_function")
         try:
-            options["network"] = Network(
-                **{name: tuple(one) if isinstance(one, list) else one for name, one in network.items()}
-            )
+            settings: dict[str, Any] = {
+                name: tuple(one) if isinstance(one, list) else one for name, one in network.items()
+            }
+            options["network"] = Network(**settings)
         except InputError:
             raise InputError(
                 "A result cannot hold this network. Give the fitted one again, as learner=."

@@ -25,7 +25,7 @@ class Answer(NamedTuple):
 
 
 def ordered(scores: Scores) -> Answer:
-    """Whether broad levels are ahead of narrow ones, in the accuracy above chance over all blocks. It needs no learner."""
+    """Whether broad levels are ahead of narrow ones, in the accuracy above chance over all blocks."""
     observed, _, chance = by_level(scores)
     if observed.shape[2] < 2:
         return Answer("undecided", "The data have a single level, so no order can be tested.")

@@ -14,7 +14,7 @@ MOST_CLASSES = 64
 
 class Levels(NamedTuple):
     names: list[Any]
-    index: np.ndarray  # (feature,): each one's place among the names
+    index: np.ndarray  # type: ignore[assignment]  # (feature,): each one's place among the names
     ranked: bool = True  # whether the names are known to go from broad to narrow
 
     @property

@@ -193,10 +193,8 @@ def _engine(
         # Each input and output has a hidden unit of its own, and so has the hidden bias, which starts at zero.
         inputs, features = len(task.input_names), len(task.features)
         first, second = np.split(np.eye(inputs + features), [inputs], axis=1)
-        unit[:2] = (
-            np.sqrt(widths[0] / one.shape[1]) * one.reshape(1, -1, order=order)
-            for one, order in ((first, "C"), (second, "F"))
-        )
+        unit[0] = np.sqrt(widths[0] / inputs) * first.reshape(1, -1)
+        unit[1] = np.sqrt(widths[0] / features) * second.T.reshape(1, -1)
         widths = (inputs + features, features)
         unit[2] = np.zeros((1, widths[0] * network.biased[0]))
     shape = Shape(

@@ -16,7 +16,7 @@ MISSED = -1
 class Table(NamedTuple):
     """A value for each trial and feature. Trials that have the same values share a row."""
 
-    index: np.ndarray  # (trial,)
+    index: np.ndarray  # type: ignore[assignment]  # (trial,)
     rows: np.ndarray  # (row, feature)
 
     @classmethod
@@ -74,6 +74,10 @@ class Sequences:
             groups=None if self.groups is None else self.groups[people],
             starts=starts.astype(np.uint32),
             questions=Questions(owner, cut(asked), cut(truth), picks[own]),
-            **{name: getattr(self, name)[own] for name in ("stimulus", "score", "row")},
-            **{name: cut(getattr(self, name)) for name in ("lessons", "answers", "tested")},
+            stimulus=self.stimulus[own],
+            score=self.score[own],
+            row=self.row[own],
+            lessons=cut(self.lessons),
+            answers=cut(self.answers),
+            tested=cut(self.tested),
         )

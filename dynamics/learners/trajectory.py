@@ -22,7 +22,8 @@ from dynamics.tasks.task import Task
 EPOCHS_PER_STAGE = 256
 MAX_EPOCHS = 100_000
 SETTLED = 2e-3  # root-mean-square change of the outputs, as a share of the largest target
-# A network that is too narrow, or whose outputs saturate, never quite stops. It may still move by this many times SETTLED.
+# A network that is too narrow, or whose outputs saturate, never quite stops.
+# It may still move by this many times SETTLED.
 CREEPING = 5
 
 

@@ -123,7 +123,12 @@ def _series(
         look = styled(
             style, color=colour(index), label=named(label, name if data.shape[1] > 1 or not label else None)
         )
-        points = {"marker": "o", "markersize": dot(), "elinewidth": width(0.6), "linestyle": "none"}
+        points: dict[str, Any] = {
+            "marker": "o",
+            "markersize": dot(),
+            "elinewidth": width(0.6),
+            "linestyle": "none",
+        }
         if model is not None:
             ax.plot(across, model[:, index], **look)
             look = {"color": look["color"], "markerfacecolor": "white"}
@@ -148,12 +153,8 @@ def error_surface(best: xr.Dataset, ax: Axes | None = None, **style: Any) -> Axe
     if min(surface.shape) < 2:
         raise InputError("This fit has a single initial variance, so it has no surface to draw.")
     levels = [0, 2, REGION, 20, 60, 200, 600]
-    shades = ax.contourf(
-        *grid,
-        surface.T,
-        levels,
-        **{"extend": "max"} | ({} if "cmap" in style else {"colors": _blues(len(levels))}) | style,
-    )
+    look: dict[str, Any] = {"extend": "max", "colors": None if "cmap" in style else _blues(len(levels))}
+    shades = ax.contourf(*grid, surface.T, levels, **look | style)
     if float(surface.max()) > REGION:
         ax.contour(*grid, surface.T, [REGION], colors="white", linewidths=width(0.7))
     ax.set(xscale="log", yscale="log", xlabel="initial variance", ylabel=f"learning time ({clock}s)")
@@ -235,7 +236,8 @@ def comparison(
     Examples
     --------
     >>> task = dy.tasks.hierarchy()
-    >>> ax = dy.plot.comparison(dy.compare(dy.simulate_participants(task, participants=8), task, learners=["linear", "shallow"]))
+    >>> trials = dy.simulate_participants(task, participants=8)
+    >>> ax = dy.plot.comparison(dy.compare(trials, task, learners=["linear", "shallow"]))
     """
     variables(ranking, "compare", "excess", "excess_low", "excess_high", "tied", "place")
     ax, ranking = axes(ax, (6.0, 1.4 + 0.25 * ranking.sizes["learner"])), ranking.sortby("place")
@@ -246,7 +248,7 @@ def comparison(
     fits = ranking["fits"].values if "fits" in ranking else np.ones(len(places), bool)
     ax.axvline(0, color=GREY, linewidth=width(0.6), linestyle=":")
     for place, row in zip(places, (ranking.isel(learner=place) for place in places), strict=True):
-        own = look | {"color": look["color"] if row["tied"] else GREY, "linestyle": "none"}
+        own: dict[str, Any] = look | {"color": look["color"] if row["tied"] else GREY, "linestyle": "none"}
         name = named(label, "best or tied") if not place else None
         if not fits[place]:
             own["markerfacecolor"] = "white"
@@ -286,7 +288,7 @@ def power(table: xr.Dataset, ax: Axes | None = None, *, label: str | None = None
                 label=named(label, name),
             )
             ax.errorbar(
-                own["participants"], own["power"], own["power_sem"], **{"elinewidth": width(0.6)} | look
+                own["participants"], own["power"], own["power_sem"], **styled(look, elinewidth=width(0.6))
             )
     ax.axhline(table.attrs["target"], color=GREY, linestyle=":", linewidth=width(0.6))
     ax.set(xlabel="participants", ylabel="power (± standard error)", ylim=(0, 1.03))

@@ -53,10 +53,11 @@ def add_fit(report: Report, result: xr.Dataset) -> None:
     figures: dict[str, Any] = {"fit": plot.fitted_levels(best), "residuals": plot.residuals(best)}
     tables = {"fit": table, "residuals": tidy(best[_RESIDUALS])}
     text = (
-        f"Fitted by {about['by']}, with pooling {about['pooling']!r}. The log-likelihood is {about['log_likelihood']:,.1f} "
-        f"with {about['parameters']:,} parameters (AIC {about['aic']:,.1f}, BIC {about['bic']:,.1f}), and "
-        f"{about['held_out_log_likelihood']:,.1f} on held-out data. A spread is the standard deviation between people, of "
-        "the logarithm for a parameter on that scale. An end of 0 or inf is one that the data leave open."
+        f"Fitted by {about['by']}, with pooling {about['pooling']!r}. The log-likelihood is "
+        f"{about['log_likelihood']:,.1f} with {about['parameters']:,} parameters (AIC {about['aic']:,.1f}, BIC "
+        f"{about['bic']:,.1f}), and {about['held_out_log_likelihood']:,.1f} on held-out data. A spread is the "
+        "standard deviation between people, of the logarithm for a parameter on that scale. An end of 0 or inf is "
+        "one that the data leave open."
     )
     if about["by"] == "block":
         text += (

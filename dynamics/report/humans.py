@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 import xarray as xr
@@ -93,7 +94,7 @@ def _loadings(svd: xr.Dataset) -> pd.DataFrame:
 
 def _spectrum(report: Report, result: xr.Dataset) -> None:
     svd, groups = part(result, "svd"), _of_groups(result, "svd")
-    figures = {"svd": plot.response_svd(svd)}
+    figures: dict[str, Any] = {"svd": plot.response_svd(svd)}
     for name, own in _each(groups):
         figures[f"svd_{name}"] = grid = plot.response_svd(own)
         grid.flat[0].figure.supxlabel(literal(f"group {name}"))

@@ -138,7 +138,7 @@ def humans_study(
     ):
         bare = scored and task is None and not {"feedback", "target"} & set(data)
         learner = learner or ("flexible" if bare else None)
-        own_network = {"network": None} if isinstance(learner, Learner | Network) else {}
+        own_network: dict[str, Any] = {"network": None} if isinstance(learner, Learner | Network) else {}
         best = fit(
             data, task, learner=learner, group_size=group_size, resamples=resamples, **shared | own_network
         )
