@@ -50,14 +50,14 @@ def bias_by_model(
         look = styled(style, color=colour(number), label=None if number else label)
         rows.append((name, one, look))
         if (fresh := _prefixed(one, "untrained")) is not None:
-            rows.append(("the same, untrained", fresh, look | {"markerfacecolor": "white", "label": None}))
+            rows.append(("untrained", fresh, look | {"markerfacecolor": "white", "label": None}))
     shown = dict(models)
     rows += [
         (name, one, {"color": GREY, "marker": "s"}) for name, one in _baselines(result) if name not in shown
     ]
     ax, names = axes(ax, (6.0, 1.2 + 0.3 * (len(rows) + 1))), []
     for row, (name, one, look) in enumerate(rows):
-        _point(ax, row, *(float(one[key]) for key in _ESTIMATE), look)
+        _point(ax, row, [one[key] for key in _ESTIMATE], look)
         if np.isnan(one["shape_bias"]):
             ax.text(0.5, row, "no bias can be given", ha="center", va="center", fontsize="small", color=GREY)
         names.append(name)
@@ -102,12 +102,12 @@ def bias_by_layer(
         look = _look(ax, style, label, name, number, len(models))
         _line(ax, places[number], one, look)
         if (fresh := _prefixed(one, "untrained")) is not None:
-            dashed = {"linestyle": "--", "marker": "", "linewidth": width(0.7), "label": None}
+            dashed: dict[str, Any] = {"linestyle": "--", "marker": "", "linewidth": width(0.7), "label": None}
             ax.plot(places[number], fresh["shape_bias"], **(look | dashed))
     if "untrained_shape_bias" in result:
         ax.plot([], [], "--", color=ink(), linewidth=width(0.7), label="untrained")
     # Where names must be thinned out, each model keeps its pooled layer's, or else its last.
-    stride = -(-len(names) // lines_of_text(ax)[0])
+    stride = -(-len(names) // lines_of_text(ax, 11)[0])
     anchors = [(run, run.get("pooled", max(run.values()))) for run in runs]
     ticks = [place for run, anchor in anchors for place in run.values() if (place - anchor) % stride == 0]
     ax.set_xticks(ticks, [_ending(names[place], 20) for place in ticks], rotation=90, fontsize="small")
@@ -162,14 +162,14 @@ def bias_by_category(
     if "category" not in getattr(result, "dims", ()):
         raise InputError("This figure needs a result of vision.bias_by_category.")
     models = list(each_model(result, "shape_bias"))
-    ax = axes(ax, (6.0, 1.4 + result.sizes["category"] * max(0.25, 0.11 * len(models))))
+    ax = axes(ax, (6.0, 1.4 + result.sizes["category"] * max(0.3, 0.14 * len(models))))
     before = [text.get_text() for text in ax.get_yticklabels()] if ax.lines else []
     names = list(dict.fromkeys([*before, *result["category"].values.tolist()]))
     rows = np.array([names.index(name) for name in result["category"].values])
     for number, (name, one) in enumerate(models):
-        look = styled(style, color=next_colour(ax), markersize=dot(), label=named(label, literal(name)))
-        offset = 0.6 * ((number + 0.5) / len(models) - 0.5) + 0.35 * bool(before)
-        _point(ax, rows + offset, *(one[key].values for key in _ESTIMATE), look, thin=True)
+        look = styled(style, color=next_colour(ax), markersize=dot(), label=named(label, short(name, 32)))
+        offset = 0.5 * ((number + 0.5) / len(models) - 0.5) + 0.3 * bool(before)
+        _point(ax, rows + offset, [one[key] for key in _ESTIMATE], look, thin=True)
     _name_rows(ax, names)
     ax.set(xlim=_RANGE, xlabel=_label(result), ylabel="category of the shape")
     legend(ax)
@@ -195,12 +195,12 @@ def error_consistency(
     ax = axes(ax, (6.0, 1.4 + 0.3 * (len(rows) + 1)))
     for row, (_, one) in enumerate(rows):
         look = styled(style, color=colour(row), label=None if row else label)
-        _point(ax, row, *(float(one[key]) for key in ("kappa", "low", "high")), look)
-    names = [name for name, _ in rows]
+        _point(ax, row, [one[key] for key in ("kappa", "low", "high")], look)
+    names = [name.replace(" and ", " and\n", in_pairs) for name, _ in rows]
     if "ceiling" in result and np.isfinite(result["ceiling"]):
         ceiling, low, high = (float(result[f"ceiling{end}"]) for end in ("", "_low", "_high"))
         ax.axvspan(*np.nan_to_num([low, high], nan=ceiling), color=GREY, alpha=0.15, linewidth=0)
-        _point(ax, len(names), ceiling, low, high, {"color": ink(), "marker": "D"})
+        _point(ax, len(names), [ceiling, low, high], {"color": ink(), "marker": "D"})
         names.append("other people")
     ax.axvline(0, color=GREY, linestyle=":", linewidth=width(0.6))
     _name_rows(ax, names)
@@ -264,8 +264,13 @@ def _ending(name: str, most: int) -> str:
 def _name_rows(ax: Axes, names: list[str]) -> None:
     """Long names keep both ends, since a model's starts with its family and a checkpoint's ends with its step."""
     most = min(lines_of_text(ax)[0], 44) * 3 // 4
-    cut = [name if len(name) <= most else f"{name[: most // 2]}…{name[-(most // 2) :]}" for name in names]
-    ax.set_yticks(range(len(names)), map(literal, cut), fontsize="small")
+
+    def cut(line: str) -> str:
+        return line if len(line) <= most else f"{line[: most // 2]}…{line[-(most // 2) :]}"
+
+    ax.set_yticks(
+        range(len(names)), [literal("\n".join(map(cut, n.split("\n")))) for n in names], fontsize="small"
+    )
     ax.set_ylim(len(names) - 0.5, -0.5)
 
 
@@ -277,10 +282,9 @@ def _look(
     return styled(style, color=shade, marker="o", markersize=dot(), label=entry)
 
 
-def _point(
-    ax: Axes, row: Any, value: Any, low: Any, high: Any, look: dict[str, Any], thin: bool = False
-) -> None:
+def _point(ax: Axes, row: Any, estimate: list[Any], look: dict[str, Any], thin: bool = False) -> None:
     look = styled(look, marker="o", markersize=dot(1.4), linestyle="", linewidth=width(0.5 if thin else 1))
+    value, low, high = map(np.asarray, estimate)
     ax.hlines(row, low, high, color=look["color"], linewidth=look["linewidth"], alpha=look.get("alpha"))
     ax.plot(value, row, **look)
 

@@ -17,7 +17,7 @@ from .style import colour, finish, inches, literal, panels, short, styled, width
 if TYPE_CHECKING:
     from dynamics.vision.stimuli.triples import Triples
 
-_SIDE, _GAP, _CAPTION, _COLUMNS = 72, 24, 26, 5  # pixels
+_SIDE, _GAP, _CAPTION, _COLUMNS = 72, 24, 34, 5  # pixels
 _NARROWEST = 1.4  # inches for a triple and its caption
 
 
@@ -58,12 +58,12 @@ def contact_sheet(
     columns = min(count, _COLUMNS)
     wide, tall = 3 * _SIDE + _GAP, _SIDE + _CAPTION
     if ax is None:
-        ax = panels(size=(max(columns * wide, 700) / 130, math.ceil(count / columns) * tall / 130 + 0.6))[1][
+        ax = panels(size=(max(columns * wide, 700) / 130, math.ceil(count / columns) * tall / 130 + 0.8))[1][
             0, 0
         ]
     across, down = inches(ax)
     columns = min(columns, max(int(across / _NARROWEST), 1))
-    count = min(count, columns * max(int((down - 0.4) / (_NARROWEST * tall / wide)), 1))
+    count = min(count, columns * max(int((down - 0.55) / (_NARROWEST * tall / wide)), 1))
     shown = np.argsort(margins, kind="stable")[np.linspace(0, len(margins) - 1, count).round().astype(int)]
     some = triples.subset(shown)
     thumbnails = some.pixels(_SIDE, result.attrs.get("transparency_on", "white")).permute(0, 2, 3, 1).numpy()
@@ -85,7 +85,7 @@ def contact_sheet(
     first, second = triples.cues
     which = f"{count} of {len(margins):,} triples" if count < len(margins) else "each triple"
     ax.set_title(
-        f"{label or short(name, 48)}\n" + literal(f"{which}: probe, {first} match, {second} match"),
+        f"{label or short(name, 48)}\n" + literal(f"{which}:\nprobe, {first} match, {second} match"),
         fontsize="small",
     )
     return finish(ax)

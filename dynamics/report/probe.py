@@ -49,18 +49,21 @@ def probe_report(study: xr.Dataset, triples: "Triples | None") -> Report:
 
 def _triples(report: Report, study: xr.Dataset, parts: Parts, triples: "Triples") -> None:
     result, (first, second) = parts["triples"], triples.cues
-    lines, main = [], {name: main_layer(one) for name, one in each_model(study)}
+    main = {name: main_layer(one) for name, one in each_model(study)}
+    lines = [
+        f"{name} has a {first} bias of {_estimate(one, 'shape_bias')}"
+        + ("" if one["layer"] == "pooled" else f" in layer {one['layer'].item()}")
+        + f"{_beside_baselines(one, parts)}."
+        for name, one in main.items()
+    ]
+    people = [f"People have {float(result['human']):.2f}."] if "human" in result else []
+    report.finding(" ".join(lines + _baseline_words(parts) + people), "bias")
     for name, one in main.items():
-        lines.append(f"{name}, {one['layer'].item()}: {first} bias {_estimate(one, 'shape_bias')}.")
         if np.isfinite(one.get("untrained_gain", np.nan)):
-            lines.append(
-                f"With random weights it has {float(one['untrained_shape_bias']):.3f}, a gain from training of "
+            report.say(
+                f"With random weights {name} has {float(one['untrained_shape_bias']):.3f}, so training changed it by "
                 f"{_tested(*(one[f'untrained_gain{end}'] for end in ('', '_low', '_high', '_p')))}."
             )
-    lines += _baseline_words(parts) + (
-        [f"People have {float(result['human']):.3f}."] if "human" in result else []
-    )
-    report.finding(" ".join(lines), "bias")
     if "paired" in parts and len(layers := {one["layer"].item() for one in main.values()}) == 1:
         paired = parts["paired"]
         _say_pairs(
@@ -97,8 +100,8 @@ def _triples(report: Report, study: xr.Dataset, parts: Parts, triples: "Triples"
             one = one.sel(layer=main[name]["layer"].item()) if "layer" in one.dims else one
             report.finding(
                 f"{name or next(iter(main))} chooses as a person does on {_estimate(one, 'agreement')} of triples. "
-                f"Their overall biases alone would give {float(one['expected']):.3f} ({_p(float(one['p']))}), and the most possible is "
-                f"{float(one['ceiling']):.3f}."
+                f"Their overall biases alone would give {float(one['expected']):.3f} ({_p(float(one['p']))}), "
+                f"and the most possible is {float(one['ceiling']):.3f}."
             )
     margins = _stack({name: one[["margin", "precision"]] for name, one in by_layer.items()})
     margins.insert(3, "choice", np.array([second, "tie", first])[np.sign(margins["margin"]).astype(int) + 1])
@@ -116,11 +119,21 @@ def _triples(report: Report, study: xr.Dataset, parts: Parts, triples: "Triples"
     )
 
 
+def _beside_baselines(one: xr.Dataset, parts: Parts) -> str:
+    if "baseline" not in parts:
+        return ""
+    above = one["low"].item() > parts["baseline"]["high"].max().item()
+    return ", above every baseline" if above else ", which is not clearly above the best baseline"
+
+
 def _baseline_words(parts: Parts) -> list[str]:
     if "baseline" not in parts:
         return []
     values = parts["baseline"]["shape_bias"].to_series()
-    words = [f"The images alone give {', '.join(f'{v:.3f} as {name}' for name, v in values.items())}."]
+    words = [
+        f"With no network, pixels give {values['pixels']:.2f}, grey pixels {values['grey']:.2f} "
+        f"and edges {values['edges']:.2f}."
+    ]
     if winners := [
         name
         for name, low in parts["baseline"]["low"].to_series().items()

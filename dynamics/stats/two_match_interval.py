@@ -28,7 +28,7 @@ def objects_of(triples: np.ndarray) -> np.ndarray:
 
 
 def interval(
-    choices: ArrayLike, objects: np.ndarray, seed: int = 0, confidence: float = 0.95
+    choices: ArrayLike, objects: np.ndarray, confidence: float = 0.95
 ) -> tuple[np.ndarray, np.ndarray]:
     """An interval for the mean of `choices` (..., triple), had other `objects` (triple, 4) been drawn.
 

@@ -41,7 +41,7 @@ def probe_study(
     cue_conflict: PathLike | None = None,
     people: PathLike | Sequence[PathLike] | xr.Dataset | None = None,
     few_shot: PathLike | None = None,
-    episodes: Mapping[str, int] | None = None,
+    episodes: Mapping[str, Any] | None = None,
     features: PathLike | None = None,
     checkpoints: bool = False,
     loading: Mapping[str, Any] | None = None,
@@ -117,14 +117,15 @@ def probe_study(
 
     layer, loading = layer or "pooled", dict(loading or {})
     reading: dict[str, Any] = {"background": background, "device": device}
-    comparing = reading | {"pool": pool} | ({"distance": distance} if distance else {})
-    probing = comparing | {"precision": precision}
+    comparing: dict[str, Any] = reading | {"pool": pool} | ({"distance": distance} if distance else {})
+    probing: dict[str, Any] = comparing | {"precision": precision}
     parts: dict[str, xr.Dataset] = {}
     if checkpoints:
+        pattern: Any = model
         build = loading.pop("architecture", None)
         parts["checkpoints"] = vision.probe_checkpoints(
-            model, probes, layer, build=build, **probing, **loading
-        )  # type: ignore[arg-type]
+            pattern, probes, layer, build=build, **probing, **loading
+        )
         return _whole(parts | (_baselines(parts["checkpoints"], probes, probing) if baselines else {}))
 
     named = _load_all(model, loading)
@@ -181,7 +182,7 @@ def _load_all(model: "Models", loading: Mapping[str, Any]) -> dict[str, "nn.Modu
     from dynamics.vision.models.loading import model_name
     from dynamics.vision.probing.side_by_side import distinct
 
-    given = (
+    given: Any = (
         list(model.values())
         if isinstance(model, Mapping)
         else model

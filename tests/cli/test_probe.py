@@ -52,7 +52,7 @@ def test_probe_needs_no_file_and_sets_the_baselines_beside_the_model(probe, tmp_
         == own["shape_bias"]
         == result["baseline_shape_bias"].sel(baseline_learner="pixels")
     )
-    assert "95% interval" in printed and "as edges" in printed and "needs no more" not in printed
+    assert "95% interval" in printed and "and edges 0." in printed and "needs no more" not in printed
     assert result["curve_shape_bias"].dims == ("varied", "difference")
     assert (tmp_path / "out/contact_sheet.png").exists()
 

@@ -46,7 +46,7 @@ def texts(labels):
 
 def test_models_stand_beside_their_untrained_selves_and_the_baselines_with_no_line_at_a_half(study):
     ax = dy.plot.bias_by_model(study, color="red")
-    untrained = "the same, untrained"
+    untrained = "untrained"
     assert texts(ax.get_yticklabels()) == [
         r"\$ours\$",
         untrained,

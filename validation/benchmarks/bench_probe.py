@@ -1,13 +1,13 @@
-"""Probing beside a plain batched float32 timm loop, from image files to decisions, and the recorder's cost."""
+"""Probing beside a plain batched float32 loop, from image files to decisions, and the recorders' cost."""
 
 import os
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
-import numpy as np
 import timm
 import torch
 from PIL import Image
@@ -18,10 +18,21 @@ from dynamics import vision
 from dynamics.vision.models.devices import choose_device
 
 DEVICE = choose_device()
+VIT_BASE = "google/vit-base-patch16-224"
+
+Loop = Callable[[list[Path], int], torch.Tensor]
 
 
 @torch.inference_mode()
-def plain_loop(model: torch.nn.Module, files: list[Path], batch: int) -> torch.Tensor:
+def plain_loop(prepare: Callable, embed: Callable, files: list[Path], batch: int) -> torch.Tensor:
+    features = []
+    for start in range(0, len(files), batch):
+        images = [prepare(Image.open(file).convert("RGB")) for file in files[start : start + batch]]
+        features.append(embed(torch.stack(images).to(DEVICE)).cpu())
+    return torch.cat(features)
+
+
+def timm_loop(model: torch.nn.Module) -> Loop:
     config = model.pretrained_cfg
     prepare = transforms.Compose(
         [
@@ -30,33 +41,62 @@ def plain_loop(model: torch.nn.Module, files: list[Path], batch: int) -> torch.T
             transforms.Normalize(config["mean"], config["std"]),
         ]
     )
-    features = []
-    for start in range(0, len(files), batch):
-        images = torch.stack(
-            [prepare(Image.open(file).convert("RGB")) for file in files[start : start + batch]]
+    return partial(
+        plain_loop, prepare, lambda x: model.forward_head(model.forward_features(x), pre_logits=True)
+    )
+
+
+def transformers_loop(model: torch.nn.Module) -> Loop:
+    from transformers import AutoImageProcessor
+
+    processor = AutoImageProcessor.from_pretrained(model.name_or_path)
+    return partial(
+        plain_loop,
+        lambda image: processor(images=image, return_tensors="pt")["pixel_values"][0],
+        lambda x: model.vit(x).last_hidden_state[:, 0],
+    )
+
+
+def probe_rows(name: str, model: torch.nn.Module, loop: Loop, sets: list[vision.Triples]) -> Iterator[Row]:
+    """The loop's time is for the faster of two batch sizes. What takes under 4 s is the best of two runs."""
+
+    def timed(call: Callable[[], object]) -> float:
+        first = best_time(call, 1, warm_up=False)
+        return first if first > 4 else min(first, best_time(call, 1, warm_up=False))
+
+    some = list(sets[0].images)[:16]
+    loop(some[:2], 2)
+    batch = min((4, 16), key=lambda batch: best_time(partial(loop, some, batch), 1, warm_up=False))
+    vision.shape_bias(model, sets[0].subset(slice(4)))
+    for triples in sets:
+        results = []
+        peer = timed(partial(loop, list(triples.images), batch))
+        ours = timed(
+            lambda triples=triples, results=results: results.append(vision.shape_bias(model, triples))
         )
-        features.append(model.forward_head(model.forward_features(images.to(DEVICE)), pre_logits=True).cpu())
-    return torch.cat(features)
+        note = f"{(results[0]['precision'] == 'float32').mean().item():.0%} of triples in float32"
+        yield Row(
+            "shape_bias", f"{name}, {len(triples.images)} {triples.name}", ours, "plain loop", peer, note
+        )
 
 
-def probe_rows(name: str, model: torch.nn.Module, sets: dict[str, vision.Triples]) -> Iterator[Row]:
-    model = model.eval().to(DEVICE)
-    for title, triples in sets.items():
-        files = list(triples.images)
-        batch = min((8, 32), key=lambda batch: best_time(partial(plain_loop, model, files[:32], batch), 1))
-        peer = best_time(partial(plain_loop, model, files, batch), 2, warm_up=False)
-        for precision in ("auto", "float32") if title.startswith("novel") else ("auto",):
-            ours = partial(vision.shape_bias, model, triples, precision=precision)
-            note = f"{(ours()['precision'] == 'float32').mean().item():.0%} of triples in float32"
-            size = f"{name}, {len(files)} {title}"
-            yield Row(
-                f"shape_bias, precision {precision}",
-                size,
-                best_time(ours, 2, warm_up=False),
-                "timm loop",
-                peer,
-                note,
-            )
+def checkpoints_row(folder: str, triples: vision.Triples) -> Row:
+    def make() -> torch.nn.Module:
+        return vision.SmallInception(10, width=16)
+
+    settings, files = {"size": 64, "mean": 0.5, "std": 0.5}, [Path(folder, f"step-{k}.pt") for k in range(20)]
+    for file in files:
+        torch.save(make().state_dict(), file)
+
+    def one_by_one() -> None:
+        for file in files:
+            timm_loop(vision.load(file, architecture=make, **settings).to(DEVICE))(list(triples.images), 32)
+
+    ours = best_time(
+        partial(vision.probe_checkpoints, files, triples, build=make, **settings), 1, warm_up=False
+    )
+    size = f"20 small Inceptions, {len(triples.images)} images"
+    return Row("probe_checkpoints", size, ours, "plain loop", best_time(one_by_one, 1, warm_up=False))
 
 
 def recorder_row() -> Row:
@@ -67,27 +107,34 @@ def recorder_row() -> Row:
         vision.ModeRecorder(model, task, (images, labels)),
     )
     start, spent = time.perf_counter(), 0.0
-    for batch in torch.randint(len(images), (1000, 32)):
+    for batch in torch.randint(len(images), (500, 32)):
         optimiser.zero_grad()
         (model(images[batch]) - targets[batch]).square().sum(dim=1).mean().backward()
         optimiser.step()
         spent += best_time(recorder.step, 1, warm_up=False)
     share = spent / (time.perf_counter() - start - spent)
     note = f"{share:.1%} of training, {recorder.result().sizes['epoch']} records"
-    return Row("ModeRecorder", "small Inception, 1,000 steps", spent, note=note)
+    return Row("ModeRecorder", "small Inception, 500 steps", spent, note=note)
 
 
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        novel = vision.novel_triples(seed=1)
-        files = [Path(folder, f"{number}.png") for number in range(len(novel.images))]
-        for image, file in zip(novel.images, files, strict=True):
+        drawn = vision.novel_triples(seed=1)
+        files = [Path(folder, f"{number}.png") for number in range(len(drawn.images))]
+        for image, file in zip(drawn.images, files, strict=True):
             image.save(file)
-        sets = {
-            "novel objects": vision.Triples(files, np.array(novel.index)),
-            "artist objects": vision.read_triples(Path(os.environ["DYNAMICS_DATA"], "artist_objects")),
-        }
-        for name in ("inception_v3.tv_in1k", "resnet18.a1_in1k"):
-            yield from probe_rows(name.split(".")[0], timm.create_model(name, pretrained=True), sets)
+        novel = vision.Triples(files, drawn.index, name=drawn.name, properties=drawn.properties)
+        sets = [novel.subset(slice(52)), novel]
+        if data := os.environ.get("DYNAMICS_DATA"):
+            sets.insert(1, vision.read_triples(Path(data, "artist_objects")))
+        for name in ("inception_v3.tv_in1k", "vit_tiny_patch16_224.augreg_in21k_ft_in1k"):
+            model = timm.create_model(name, pretrained=True).eval().to(DEVICE)
+            yield from probe_rows(name.split(".")[0], model, timm_loop(model), sets)
+        if find_spec("transformers"):
+            model = vision.load(f"hf:{VIT_BASE}").to(DEVICE)
+            yield from probe_rows(VIT_BASE, model, transformers_loop(model), sets[:1])
+        yield checkpoints_row(folder, sets[0])
     yield recorder_row()
-    yield Row("dynamics probe", "inception_v3, 200 novel objects", cli_time("probe", "inception_v3.tv_in1k"))
+    yield Row(
+        "dynamics probe", "resnet18 with baselines, 200 novel objects", cli_time("probe", "resnet18.a1_in1k")
+    )

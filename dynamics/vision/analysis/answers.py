@@ -75,7 +75,7 @@ def pairs_of(names: np.ndarray) -> tuple[np.ndarray, np.ndarray, dict[str, objec
     if len(names) < 2:
         raise InputError("A comparison needs a result of two models or more. Probe them together, in a list.")
     first, second = np.array(list(combinations(range(len(names)), 2))).T
-    coords = {
+    coords: dict[str, object] = {
         "pair": [f"{names[one]} and {names[other]}" for one, other in zip(first, second, strict=True)],
         "first": ("pair", names[first]),
         "second": ("pair", names[second]),

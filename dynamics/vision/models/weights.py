@@ -71,7 +71,7 @@ def open_checkpoint(
     if isinstance(notes.get("dynamics"), str):
         from dynamics.vision.training.checkpoints import load_checkpoint
 
-        return load_checkpoint(path, build) if build else load_checkpoint(path)
+        return load_checkpoint(path, build)
     if build is None:
         name = architecture or notes.get("architecture")
         module = _timm_network(path, name if isinstance(name, str) else None, state)

@@ -17,7 +17,13 @@ _SPREAD = 0.3  # SD of a shape's traits between unrelated classes; the traits li
 
 
 class HierarchyImages(NamedTuple):
-    """`images` (image, 3, pixels, pixels) between 0 and 1, with each one's class and its features."""
+    """`images` (image, 3, pixels, pixels) between 0 and 1, with each one's class and its features.
+
+    Examples
+    --------
+    >>> vision.hierarchy_images(per_class=1, pixels=16).labels.tolist()
+    [0, 1, 2, 3, 4, 5, 6, 7]
+    """
 
     images: torch.Tensor
     labels: torch.Tensor
@@ -41,6 +47,12 @@ def hierarchy_images(
     related : bool
         Whether relatives look alike: each feature then adds one random change to the shapes that have it.
         Otherwise the shapes are unrelated, and the hierarchy is in the labels alone.
+
+    Examples
+    --------
+    >>> images, labels, targets, task = vision.hierarchy_images(per_class=2, pixels=16)
+    >>> tuple(images.shape), tuple(targets.shape)
+    ((16, 3, 16, 16), (16, 15))
     """
     task = hierarchy(depth=3) if task is None else check_task(task)
     per_class, pixels, seed = (

@@ -13,7 +13,13 @@ _ROOM = 2.6  # no part reaches further from the body's centre
 
 
 def random_shapes(count: int, seed: int = 0) -> np.ndarray:
-    """Draw `count` shapes (count, PARTS, TRAITS). Shape k is the same whatever the count."""
+    """Draw `count` shapes (count, PARTS, TRAITS). Shape k is the same whatever the count.
+
+    Examples
+    --------
+    >>> vision.random_shapes(3).shape
+    (3, 6, 9)
+    """
     return np.random.default_rng([seed, 0]).random((count, PARTS, TRAITS))
 
 

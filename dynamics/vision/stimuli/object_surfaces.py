@@ -39,6 +39,11 @@ def distinct_colours(count: int, seed: int = 0) -> np.ndarray:
     """Return `count` sRGB colours (count, 3), evenly spaced in hue.
 
     Past eight, neighbours also differ in lightness, since hue alone would not tell them apart.
+
+    Examples
+    --------
+    >>> vision.distinct_colours(4).shape
+    (4, 3)
     """
     steps = np.arange(count)
     hue = steps / count + np.random.default_rng([seed, 1]).random()

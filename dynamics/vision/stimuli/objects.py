@@ -52,6 +52,11 @@ def draw_objects(
     Returns
     -------
     uint8 tensor (image, 3, pixels, pixels)
+
+    Examples
+    --------
+    >>> tuple(vision.draw_objects(vision.random_shapes(2), [1, 0, 0], turn=[0, 45], pixels=32).shape)
+    (2, 3, 32, 32)
     """
     pixels = whole("pixels", pixels, least=8)
     if pixels > MAX_SIDE:

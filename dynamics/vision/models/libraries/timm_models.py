@@ -30,8 +30,8 @@ class Timm(Library):
         name = (getattr(module, "pretrained_cfg", None) or {}).get("architecture", "")
         if not timm.is_model(name):
             return None
-        size = fixed_size(module)
-        return timm.create_model(name, num_classes=module.num_classes, **({"img_size": size} if size else {}))
+        sized: dict[str, Any] = {"img_size": size} if (size := fixed_size(module)) else {}
+        return timm.create_model(name, num_classes=module.num_classes, **sized)
 
     def stages(self, module: Any) -> list[str]:
         return [stage.get("module", "") for stage in getattr(module, "feature_info", [])]
