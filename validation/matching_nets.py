@@ -19,8 +19,12 @@ from dynamics import vision
 from dynamics.plot.style import panels
 from dynamics.studies.training import training_study
 
-# ResNet-18's Matching Nets have the default settings. Inception's have 16 times the weights, and half the steps.
-MODELS = {"resnet18.a1_in1k": {"nets": 3}, "inception_v3.tv_in1k": {"nets": 3, "steps": 100, "probes": 2}}
+# ResNet-18's Matching Nets have the default settings. Inception's have 16 times the weights, and so on a CPU take a
+# quarter of the steps, at twice the rate.
+MODELS = {
+    "resnet18.a1_in1k": {"nets": 3},
+    "inception_v3.tv_in1k": {"nets": 3, "steps": 50, "probes": 1, "learning_rate": 1.5e-4},
+}
 
 
 def train(name: str, out: Path) -> xr.Dataset:

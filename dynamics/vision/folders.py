@@ -100,7 +100,7 @@ def find_images(paths: Sequence[PathLike], class_depth: int | None = None) -> li
     tested, others = (
         {file.label for file in files if (file.split == "test") == test} for test in (True, False)
     )
-    if tested == {"images"} and others and "images" not in others:  # Tiny ImageNet's have no labels
+    if tested in ({"images"}, {"test"}) and others and not tested & others:  # both ImageNets' have no labels
         files = [file._replace(label="") if file.split == "test" else file for file in files]
     return sorted(set(files), key=lambda file: (file.label, file.name.rpartition("/")[2], file[:4]))
 

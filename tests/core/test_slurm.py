@@ -40,19 +40,53 @@ SCRIPT = """if True:
 """
 
 
-def test_cells_are_bundled_to_fit_an_array_get_their_cores_and_a_killed_job_is_noticed(tmp_path):
+def run_on_cluster(script, commands, folder):
     pytest.importorskip("submitit")
-    for name, text in COMMANDS.items():
-        (tmp_path / name).write_text(text)
-        (tmp_path / name).chmod(0o755)
-    environment = os.environ | {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
-    done = subprocess.run(
-        [sys.executable, "-c", SCRIPT],
-        cwd=tmp_path,
+    for name, text in commands.items():
+        (folder / name).write_text(text)
+        (folder / name).chmod(0o755)
+    environment = os.environ | {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"}
+    return subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=folder,
         env=environment,
         capture_output=True,
         text=True,
         timeout=120,
     )
+
+
+def test_cells_are_bundled_to_fit_an_array_get_their_cores_and_a_killed_job_is_noticed(tmp_path):
+    done = run_on_cluster(SCRIPT, COMMANDS, tmp_path)
     assert done.stdout.split()[-4:] == ["6", "6", "3", "True"], done.stderr
     assert "--array=0-2" in (tmp_path / "script").read_text()
+
+
+def test_a_job_that_reaches_its_time_limit_is_requeued_and_does_only_what_is_left(tmp_path):
+    again = 'until rm -f requeued; SLURM_JOB_ID=7 bash "$1"; [ ! -e requeued ]; do :; done'
+    commands = COMMANDS | {
+        "sbatch": f'#!/bin/bash\ncp "$1" script\n({again}) >/dev/null 2>&1 &\necho "Submitted batch job 7"\n',
+        "scontrol": "#!/bin/sh\nif [ $1 = requeue ]; then touch requeued; else echo 'MaxArraySize = 2'; fi\n",
+        "squeue": "#!/bin/sh\necho 7\n",
+    }
+    script = """if True:
+        import os, pathlib, signal, xarray as xr
+        from dynamics.core import slurm
+        from dynamics.core.executors import run_cells
+
+        def cell(value):
+            with open("begun", "a") as begun:
+                begun.write(value)
+            if pathlib.Path("begun").read_text() == "ab":
+                signal.raise_signal(signal.SIGUSR2)  # Slurm's notice of the time limit
+            return xr.Dataset({"value": value})
+
+        executor = slurm.slurm_executor(pathlib.Path("logs"), {"time": "1"})
+        print(*run_cells(cell, {"a": ("a",), "b": ("b",)}, executor, "store"))
+    """
+    done = run_on_cluster(script, commands, tmp_path)
+    assert done.stdout.split()[-2:] == ["a", "b"], done.stderr
+    assert (tmp_path / "begun").read_text() == "abb"
+    assert all(
+        word in (tmp_path / "script").read_text() for word in ("--requeue", "--signal=USR2@", "--time=1\n")
+    )

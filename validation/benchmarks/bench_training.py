@@ -6,11 +6,13 @@ import zipfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from timing import Row, best_time, cli_time
 from torch import nn
 from torch.nn import functional
@@ -18,17 +20,21 @@ from torch.utils.data import DataLoader, RandomSampler
 from torchvision import datasets, transforms
 
 from dynamics import vision
+from dynamics.core.limits import cores
+from dynamics.vision.folders import find_images
 from dynamics.vision.models.architectures import build
+from dynamics.vision.training.decoding import decode_into, read_square
 from dynamics.vision.training.hardware import find_worker, using
 from dynamics.vision.training.image_set import ImageSet
-from dynamics.vision.training.trainer import Trainer, make_optimiser, naming_loss
 from dynamics.vision.training.matching_run import episodic_steps
+from dynamics.vision.training.optimisers import make_optimiser
 from dynamics.vision.training.recipe import Matching
 from dynamics.vision.training.splits import split_images
+from dynamics.vision.training.trainer import Trainer, naming_loss
 
-RECIPES = Path(__file__).parents[1] / "vision"
+RECIPES = Path(__file__).parents[2] / "vision"
 WORKER = find_worker(None)
-CORES = torch.get_num_threads()
+CORES = cores()
 
 
 def finish() -> None:
@@ -107,7 +113,7 @@ def image_rows(name: str, batch: int, folder: Path, count: int, side_by_side: bo
 
 def single_episodes(net: vision.MatchingNet, features: torch.Tensor, per_class: int) -> Iterator[None]:
     """The usual loop: draw one 5-way episode and take one float32 step on it."""
-    optimiser, rng = torch.optim.SGD(net.parameters(), 0.1), np.random.default_rng(0)
+    optimiser, rng = torch.optim.Adam(net.parameters(), 1e-4, fused=True), np.random.default_rng(0)
     labels = torch.arange(5, device=features.device)
     while True:
         classes = rng.choice(len(features) // per_class, 5, replace=False)
@@ -131,6 +137,34 @@ def matching_row(name: str, width: int, count: int) -> Row:
     return Row("Matching Net episode", size, seconds, "loop over single episodes", plain, note)
 
 
+def decoding_rows(folder: Path) -> Iterator[Row]:
+    """JPEGs of ImageNet's usual size and about its bytes, made from generated objects and noise."""
+    (folder / "class").mkdir(parents=True)
+    rng = np.random.default_rng(0)
+    for k, image in enumerate(vision.novel_triples(20).pixels(375)):
+        picture = np.array(Image.fromarray(image.permute(1, 2, 0).numpy()).resize((500, 375)))
+        noisy = (picture + rng.normal(0, 10, (375, 500, 1))).clip(0, 255).astype(np.uint8)
+        Image.fromarray(noisy).save(folder / "class" / f"{k}.jpg", quality=93)
+    files = find_images([folder]) * 3
+    out = np.empty((len(files), 342, 342, 3), np.uint8)
+
+    def pillow(file, size: int) -> np.ndarray:
+        with Image.open(file.path) as image:
+            return np.asarray(image.convert("RGB").resize((size, size), Image.Resampling.BICUBIC))
+
+    def one_by_one(read) -> None:
+        for k, file in enumerate(files):
+            out[k] = read(file, 342)
+
+    size = (
+        f"500 × 375 JPEG of {np.mean([file.path.stat().st_size for file in files]) / 1e3:.0f} kB, to 342 px"
+    )
+    ways = {"one core": one_by_one, f"{CORES} cores": lambda read: decode_into(out, files, read)}
+    for name, way in ways.items():
+        ours, theirs = (best_time(partial(way, read)) / len(files) for read in (read_square, pillow))
+        yield Row(f"decode an image, {name}", size, ours, "Pillow on as many", theirs)
+
+
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         small, large = Path(scratch, "small"), Path(scratch, "large")
@@ -138,8 +172,9 @@ def rows() -> Iterator[Row]:
             names = sorted(archive.namelist())
             archive.extractall(small / "images", names[::5])
             archive.extractall(large / "images", names[:500:5])
+        yield from decoding_rows(Path(scratch, "jpegs"))
         yield from image_rows("tiny_imagenet.toml", 64, small, count=10, side_by_side=True)
         yield from image_rows("imagenet.toml", 16, large, count=1, side_by_side=False)
     yield matching_row("tiny_imagenet.toml", 256, count=20)
     yield matching_row("imagenet.toml", 2048, count=1)
-    yield Row("dynamics train", "the default recipe", cli_time("train"))
+    yield Row("dynamics train", "the default recipe, with 2 of its 5 seeds", cli_time("train", "--runs", 2))

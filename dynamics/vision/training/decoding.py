@@ -30,6 +30,7 @@ def read_square(file: ImageFile, size: int) -> np.ndarray:
         Image.open(io.BytesIO(content), formats=_FORMATS) as image,
     ):
         if image.width * image.height <= MAX_PIXELS:
+            image.draft(None, (2 * size, 2 * size))  # a much larger JPEG is decoded at a half to an eighth
             return stretch(rgb(image, str(file.path)), size)
     return (
         decode(io.BytesIO(content), size, name=str(file.path)).permute(1, 2, 0).numpy()
@@ -47,7 +48,7 @@ def rgb(image: Image.Image, name: str) -> Tensor:
 
 
 def stretch(pixels: Tensor, size: int) -> np.ndarray:
-    """Resize uint8 (y, x, 3) with Pillow's bicubic filter, which torch applies ten times as fast."""
+    """Resize uint8 (y, x, 3) with Pillow's bicubic filter, which torch applies several times as fast."""
     if pixels.shape[:2] == (size, size):
         return pixels.numpy()
     image = pixels[None].permute(0, 3, 1, 2)

@@ -125,3 +125,28 @@ def test_selection_finds_the_network_and_its_score_has_no_winners_curse(rng):
         assert [found["run"], found["epoch"]] == expected
     with pytest.raises(dy.InputError, match=r"accuracy of 0\.95"):
         select(varied, 0.9, least_accuracy=0.95)
+
+
+def test_the_correlations_interval_is_scipys(rng):
+    bias, accuracy = rng.random((2, 8, 51))
+    expected = stats.pearsonr(bias[:, 45:].mean(1), accuracy[:, 45:].mean(1)).confidence_interval()
+    found = dy.bias_accuracy_correlation(population(bias, accuracy))
+    assert [found["low"].item(), found["high"].item()] == pytest.approx(list(expected))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("name", "setting"),
+    [
+        ("windows", "width"),
+        ("fluctuation", "width"),
+        ("accuracy_correlation", "width"),
+        ("emergence", "least_change"),
+        ("inheritance", "bound"),
+    ],
+)
+def test_a_statistic_records_its_version_and_settings_and_bears_unknown_accuracy(rng, name, setting):
+    nets = ("run", "matching_net", "matching_epoch", "probe_set"), rng.random((4, 1, 2, 1))
+    result = population(rng.random((4, 51)), np.full((4, 51), np.nan), matching_shape_bias=nets)
+    attrs = getattr(dy, f"bias_{name}")(result, **{setting: 0.3}).attrs
+    assert (attrs["dynamics_version"], attrs[setting]) == (dy.__version__, 0.3)

@@ -78,3 +78,11 @@ def test_it_learns_new_classes_and_is_at_chance_with_shuffled_support_labels(sho
     )
     noise = torch.randn_like(unseen)
     assert episode_accuracy(net, noise, episodes) == pytest.approx(0.2, abs=0.025)
+
+
+def test_after_standardising_the_features_origin_and_scale_do_not_matter(net):
+    features, labels, answers = torch.randn(1, 9, 6).double(), torch.arange(5)[None], []
+    for shown in (features, 40 * features + 100):
+        net.standardise(shown[0])
+        answers.append(net(shown[:, :5], labels, shown[:, 5:], 5))
+    torch.testing.assert_close(*answers)

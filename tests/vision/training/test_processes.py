@@ -79,7 +79,7 @@ def test_two_processes_with_ddp_train_the_network_that_one_does(recipe, tmp_path
     ]
     subprocess.run(
         [sys.executable, *launch, *COMMAND[1:], file, "--out", tmp_path / "two"],
-        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo", "PYTHONWARNINGS": "error:`broadcast_buffers`"},
         check=True,
         timeout=300,
     )
@@ -89,3 +89,22 @@ def test_two_processes_with_ddp_train_the_network_that_one_does(recipe, tmp_path
     )
     torch.testing.assert_close(two, one, atol=1e-4, rtol=1e-3)
     xr.testing.assert_allclose(dy.load(tmp_path / "two/result.nc")["loss"], alone["loss"], atol=1e-4)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_forked_workers_with_two_threads_do_not_wait_for_their_parents(recipe, tmp_path):
+    file = recipe(tmp_path / "recipe.toml", runs=1, training={"threads": 2, "steps": 1}, matching={"nets": 0})
+    script = """if True:
+        import multiprocessing, signal, sys, torch
+        from concurrent.futures import ProcessPoolExecutor
+        from dynamics import vision
+        from dynamics.vision.training import hardware
+
+        hardware.cores = lambda: 2
+        torch.set_num_threads(2)
+        torch.ones(2**22).exp()
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork"), signal.alarm, (90,)) as pool:
+            print(vision.train(sys.argv[1], out="out", device="cpu", executor=pool).attrs["finished_runs"])
+    """
+    done = subprocess.run([sys.executable, "-c", script, file], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout.split() == ["1"], done.stderr

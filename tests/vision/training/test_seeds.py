@@ -1,3 +1,4 @@
+import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,7 +12,7 @@ from safetensors.torch import load_file
 
 import dynamics as dy
 from dynamics import vision
-from dynamics.vision.training import one_run
+from dynamics.vision.training import hardware, one_run
 
 
 def weights(out, run=0):
@@ -170,3 +171,45 @@ def test_the_bias_follows_what_the_names_follow(tmp_path, pictures, reliability,
     result = vision.train(settings, out=tmp_path, triples=pictures / "triples.csv", probe_every=400)
     assert result["accuracy"][0, -1] > 0.6
     assert low <= result["shape_bias"][0, -1].item() <= high
+
+
+@pytest.mark.parametrize("name", ["step-4", "step-8", "matching-0"])
+def test_a_damaged_checkpoint_is_named_and_once_deleted_is_made_again(trained, recipe, tmp_path, name):
+    out = shutil.copytree(trained[0], tmp_path / "out")
+    (file := out / f"checkpoints/run-1/{name}.safetensors").write_bytes(b"damaged")
+    with pytest.raises(dy.InputError, match=f"{name}.*Delete it"):
+        vision.read_population(out)
+    file.unlink()
+    assert vision.read_population(out).attrs["finished_runs"] == 1
+    xr.testing.assert_identical(vision.train(recipe(), out=out, device="cpu"), trained[1])
+
+
+def test_the_folder_is_locked_while_it_trains_and_a_locked_one_is_refused(recipe, tmp_path, monkeypatch):
+    def train_again(*arguments):
+        with pytest.raises(filelock.Timeout):
+            filelock.FileLock(tmp_path / ".dynamics.lock").acquire(timeout=0)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(one_run, "_record", train_again)
+    with pytest.raises(KeyboardInterrupt):
+        vision.train(recipe(runs=1), out=tmp_path)
+    with (
+        filelock.FileLock(tmp_path / ".dynamics.lock"),
+        pytest.raises(dy.InputError, match="Another command"),
+    ):
+        vision.train(recipe(runs=1), out=tmp_path)
+
+
+def test_a_folder_whose_recipe_is_of_format_1_opens(trained, tmp_path):
+    file = shutil.copytree(trained[0], tmp_path / "out") / "recipe.json"
+    notes = json.loads(file.read_text())
+    notes["recipe"]["matching"]["learning_rate"] = 0.1
+    del notes["recipe"]["matching"]["optimiser"]
+    file.write_text(json.dumps(notes))
+    xr.testing.assert_equal(vision.read_population(tmp_path / "out"), trained[1])
+
+
+def test_a_seed_takes_no_more_threads_than_the_job_has_cores(monkeypatch):
+    monkeypatch.setattr(hardware, "cores", lambda: 1)
+    with hardware.using(hardware.Worker(torch.device("cpu")), 8):
+        assert torch.get_num_threads() == 1

@@ -1,8 +1,10 @@
+import copy
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from timm.optim import RMSpropTF
 from torch.nn import functional
 
 from dynamics import vision
@@ -47,3 +49,39 @@ def test_the_snapshot_is_the_running_average_of_the_weights(recipe):
         expected = decay * expected + (1 - decay) * trainer.model.fc.weight.detach()
     torch.testing.assert_close(trainer.snapshot().fc.weight, expected)
     assert not torch.allclose(expected, trainer.model.fc.weight)
+
+
+def test_rmsprop_is_timms_and_skips_a_step_that_overflowed():
+    ours = torch.nn.Linear(3, 2)
+    theirs, optimiser = copy.deepcopy(ours), make_optimiser(ours, PAPER.training)
+    groups = [{"params": [theirs.weight], "weight_decay": 4e-5}, {"params": [theirs.bias]}]
+    reference = RMSpropTF(groups, 0.045, alpha=0.9, eps=1.0, momentum=0.9)
+    for overflow in (1.0, 0.0, 1.0, 0.0, 0.0):
+        for one, other in zip(ours.parameters(), theirs.parameters(), strict=True):
+            other.grad = torch.randn_like(other)
+            one.grad = other.grad * (torch.inf if overflow else 1)
+        optimiser.found_inf = torch.tensor(overflow)
+        optimiser.step()
+        if not overflow:
+            reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_a_network_whose_untrained_logits_overflow_float16_is_evaluated_in_float32(recipe, monkeypatch):
+    def make_model(classes):
+        layers = (
+            torch.nn.Flatten(),
+            torch.nn.Linear(3072, 4),
+            torch.nn.BatchNorm1d(4),
+            torch.nn.Linear(4, classes),
+        )
+        layers[2].running_var.fill_(0)  # as in Inception v3, the first statistics are far from the real ones
+        layers[2].weight.data.fill_(30)
+        layers[3].weight.data.mul_(300)
+        return torch.nn.Sequential(*layers)
+
+    formats = {"mixed": torch.float16, "float32": torch.float32}
+    monkeypatch.setattr(Worker, "dtype", lambda worker, precision: formats[precision])
+    result = vision.train(recipe(runs=1, matching={"nets": 0}), model=make_model, steps=1, device="cpu")
+    assert result.attrs["computed_in"] == "float16"
+    assert torch.finfo(torch.float16).max < result["loss"][0, 0] < np.inf
