@@ -21,7 +21,7 @@ settings.load_profile("seeded")
 def data():
     """The folder of third-party data, which the repository cannot include."""
     if not os.environ.get("DYNAMICS_DATA"):
-        pytest.skip("needs third-party data: set DYNAMICS_DATA to its folder (see docs/validation.md)")
+        pytest.skip("needs third-party data: set DYNAMICS_DATA to its folder (see docs/validation/index.md)")
     return Path(os.environ["DYNAMICS_DATA"]).resolve(strict=True)
 
 

@@ -17,7 +17,6 @@ import xarray as xr
 import dynamics as dy
 from dynamics import vision
 from dynamics.plot.style import panels
-from dynamics.studies.training import training_study
 
 # ResNet-18's Matching Nets have the default settings. Inception's have 16 times the weights, and so on a CPU take a
 # quarter of the steps, at twice the rate.
@@ -37,7 +36,7 @@ def train(name: str, out: Path) -> xr.Dataset:
         "matching": MODELS[name],
     }
     triples = ["novel", data / "artist_objects" / "triples.csv"]
-    return training_study(vision.train(recipe, out=out / name, triples=triples))
+    return dy.studies.training_study(vision.train(recipe, out=out / name, triples=triples))
 
 
 def summary(study: xr.Dataset) -> pd.DataFrame:

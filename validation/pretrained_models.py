@@ -40,7 +40,7 @@ HUGGING_FACE = {
 def worded(result: xr.Dataset, name: str = "shape_bias") -> list[str]:
     return [
         f"{v:.3f} ({low:.2f} to {high:.2f})"
-        for v, low, high in result[[name, "low", "high"]].to_pandas().values
+        for v, low, high in zip(*(result[key].values for key in (name, "low", "high")), strict=True)
     ]
 
 

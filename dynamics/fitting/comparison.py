@@ -68,7 +68,7 @@ def compare(
         ``log_likelihood``, ``parameters``, ``aic``, ``bic`` and ``held_out_log_likelihood``; and a network's
         ``init_variance``. ``distinct(learner, other_learner)`` tests every pair. ``attrs["best"]`` names the
         winner. ``attrs["ordered"]``, ``attrs["abrupt"]``, ``attrs["deep"]`` and ``attrs["stage_like"]`` are each
-        "yes", "no" or "undecided", and ``attrs["verdict"]`` gives the reasons.
+        "yes", "no" or "undecided", and ``attrs["verdict"]`` sums up in words, ending with ``attrs["reasons"]``.
 
     Examples
     --------
@@ -108,7 +108,7 @@ def compare(
     tied = [
         name for name, own in zip(names, ranking["tied"].values, strict=True) if own and name != names[first]
     ]
-    found = dict.fromkeys(QUESTIONS, Answer("undecided", ""))
+    found, reasons = dict.fromkeys(QUESTIONS, Answer("undecided", "")), ""
     if flat[0]:
         failing = "improve over the blocks" if design.by == "block" else "do better than guessing"
         verdict = f"The participants do not reliably {failing}, so no learner can be preferred."
@@ -126,8 +126,9 @@ def compare(
             ranking, rivals, own, ordered(scores[0]), seen, design.padded and design.by == "block"
         )
         rest = f"but the data cannot tell it from {listing(tied)}" if tied else "and better than every other"
-        winner = f"The {names[first]} learner predicts held-out data best, {rest}. It {checks[first].text}."
-        verdict = " ".join([found["stage_like"].text, winner, *(found[name].text for name in QUESTIONS[1:])])
+        reasons = " ".join(found[name].text for name in QUESTIONS[1:])
+        winner = f"The {names[first]} learner predicts held-out data best, {rest}."
+        verdict = f"{found['stage_like'].text} {winner} {reasons}"
     return result(
         ranking.data_vars,
         None,
@@ -138,6 +139,7 @@ def compare(
         best=names[first],
         **{name: found[name].word for name in QUESTIONS},
         verdict=verdict,
+        reasons=reasons,
     )
 
 

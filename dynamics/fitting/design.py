@@ -8,6 +8,7 @@ import pandas as pd
 
 from dynamics.core.checks import number, one_of
 from dynamics.core.errors import InputError
+from dynamics.human.marking import follows_task
 from dynamics.human.trials import as_trials
 from dynamics.learners.protocol import Learner
 from dynamics.learners.reading import sequences
@@ -161,11 +162,4 @@ def _only_repeats_the_task(trials: pd.DataFrame | None, task: Task, learners: It
         or _needs_trials(trials.drop(columns="feedback"), task, learners)
     ):
         return False
-    return teaches_the_task(trials, task) and not np.isnan(sequences(trials, task).lessons.dense).any()
-
-
-def teaches_the_task(trials: pd.DataFrame, task: Task) -> bool:
-    """Whether every trial asks about all of the task's features, and any feedback is its target."""
-    if {"cue", "angle", "rating"} & set(trials):
-        return False
-    return not {"feedback", "target"} & set(trials) or sequences(trials, task).task is task
+    return follows_task(trials, task) and not np.isnan(sequences(trials, task).lessons.dense).any()

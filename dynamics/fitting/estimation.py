@@ -157,7 +157,7 @@ def fit(
         **quality,
         **criteria(optimum),
         fits=verdict.fits,
-        check=f"The learner {chosen.name} {verdict.text}.",
+        check=f"The {chosen.name} learner {verdict.text}.",
         check_p=verdict.p,
         misfit=verdict.misfit,
     )

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
-from scipy.special import ndtri, stdtrit
+from scipy.special import bdtr, ndtri
 
 from dynamics.learners.network import NeuralNetwork
 from dynamics.stats.resampling import CONFIDENCE
@@ -74,7 +74,7 @@ class Table:
         if not self.names:
             return np.empty((2, len(optimum.points), 0))
         people = len(likelihood.people)
-        alone = optimum.pooling == "none" or people < 3
+        alone = optimum.pooling == "none" or people == 1
         ends, is_open = limits(
             optimum, self, max(likelihood.answers.min() - len(self.names), 2) if alone else people - 1
         )
@@ -90,6 +90,15 @@ class Table:
         floor = (self.scales == "spread") | (np.array(self.names) == "speed_spread")
         low = np.where(floor, np.maximum(ends[0], 0), np.where(is_open[0], -np.inf, ends[0]))
         return np.array([low, np.where(is_open[1], np.inf, ends[1])])
+
+    def _median_interval(self, values: np.ndarray) -> np.ndarray:
+        """From the order of people's own estimates, which holds even if some lie on the edge of their range."""
+        rank = np.count_nonzero(bdtr(np.arange(len(values)), len(values), 0.5) <= 1 - _LEVEL)
+        edges = np.sort(self(self.optimum.box), axis=0)
+        low, high = np.sort(np.vstack([edges, values]), axis=0)[[rank, -1 - rank]]
+        return np.array(
+            [np.where(low <= edges[0] + 1e-9, -np.inf, low), np.where(high >= edges[1] - 1e-9, np.inf, high)]
+        )[:, None]
 
     def summary(
         self, trusted: bool, idle: bool, group_size: int | None = None, each_person: bool = True
@@ -124,9 +133,8 @@ class Table:
                 )
             own[..., self.scales == "spread"] = np.nan
         if len(centre) > 1:
-            half = stdtrit(people - 1, _LEVEL) * centre.std(axis=0, ddof=1) / np.sqrt(people)
-            centre = centre.mean(axis=0, keepdims=True)
-            ends = np.array([centre - half, centre + half]) if trusted and not idle else ends[:, :1]
+            ends = self._median_interval(centre) if trusted and not idle else ends[:, :1]
+            centre = np.median(centre, axis=0, keepdims=True)
         low, high = ends[:, 0]
         bound = np.where(np.isnan(low), "none", BOUNDS[np.isinf(low) + 2 * np.isinf(high)])
         parts = {"estimate": centre[0], "low": low, "high": high}

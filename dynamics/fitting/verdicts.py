@@ -52,7 +52,8 @@ def ordered(scores: Scores) -> Answer:
         )
     if mean[0] > max(half[0], MARGIN):
         return Answer("yes", f"Broad distinctions are learned first: {lead}.")
-    if high < MARGIN:
+    # Near the floor or the ceiling, there is less room for a lead.
+    if high < MARGIN * 4 * (gain := np.nanmean(gains)) * (1 - gain):
         return Answer("no", f"Broad distinctions are not learned first: {lead}.")
     return Answer("undecided", f"The data do not say whether broad distinctions are learned first: {lead}.")
 

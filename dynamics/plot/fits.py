@@ -121,7 +121,9 @@ def _series(
     across = time_axis(ax, data[data.dims[0]])
     for index, name in distinct_series(data if model is None else model):
         look = styled(
-            style, color=colour(index), label=named(label, name if data.shape[1] > 1 or not label else None)
+            style,
+            color=colour(index),
+            label=named(label, name if data.shape[1] > 1 else None if label else "all trials"),
         )
         points: dict[str, Any] = {
             "marker": "o",
@@ -272,6 +274,11 @@ def power(table: xr.Dataset, ax: Axes | None = None, *, label: str | None = None
     >>> ax = dy.plot.power(dy.power(task, participants=[6, 12], blocks=4, cohorts=2))
     """
     variables(table, "power", "power", "power_sem")
+    if "power_low" not in table:  # a result of format 1 may have the standard error alone
+        ends = (table["power"] + sign * 1.96 * table["power_sem"] for sign in (-1, 1))
+        table = table.assign(
+            dict(zip(("power_low", "power_high"), (end.clip(0, 1) for end in ends), strict=True))
+        )
     ax = axes(ax)
     for index, blocks in enumerate(table["blocks"].values):
         for learner, (marker, line) in zip(table["learner"].values, cycle([("o", "-"), ("s", "--")])):
@@ -287,11 +294,10 @@ def power(table: xr.Dataset, ax: Axes | None = None, *, label: str | None = None
                 markersize=dot(),
                 label=named(label, name),
             )
-            ax.errorbar(
-                own["participants"], own["power"], own["power_sem"], **styled(look, elinewidth=width(0.6))
-            )
+            bars = abs(np.array([own["power_low"], own["power_high"]]) - own["power"].values)
+            ax.errorbar(own["participants"], own["power"], bars, **styled(look, elinewidth=width(0.6)))
     ax.axhline(table.attrs["target"], color=GREY, linestyle=":", linewidth=width(0.6))
-    ax.set(xlabel="participants", ylabel="power (± standard error)", ylim=(0, 1.03))
+    ax.set(xlabel="participants", ylabel="power (95% interval)", ylim=(0, 1.03))
     legend(ax)
     return finish(ax)
 

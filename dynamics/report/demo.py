@@ -48,7 +48,7 @@ def _networks(report: Report, networks: xr.Dataset) -> None:
             learners = [networks[["mode_strength"]].sel(activation=activation, init_variance=variance)]
             if activation == "linear":
                 theory = networks["theory_mode_strength"].sel(theory_variance=variance, drop=True)
-                learners.append(xr.Dataset({"mode_strength": theory}, attrs=theory.attrs))
+                learners.append(xr.Dataset({"mode_strength": theory}, attrs={"learner": "theory"}))
             plot.modes(*learners, ax=ax, legend=ax is grid[0, -1])
             ax.set_title(f"{activation}, initial variance {variance:g}", fontsize="medium")
             ax.label_outer()

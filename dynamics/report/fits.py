@@ -7,6 +7,7 @@ import xarray as xr
 
 from dynamics import plot
 from dynamics.core.errors import listing
+from dynamics.plot.inputs import words
 from dynamics.studies.humans import GROUP
 from dynamics.studies.parts import part
 
@@ -19,8 +20,12 @@ _RESIDUALS = ["level_observed", "level_sem", "level_fitted", "residual", "residu
 def add_comparison(report: Report, result: xr.Dataset) -> None:
     """The verdicts, and the ranking behind them."""
     ranking = part(result, "compare")
-    simulated = "These participants are simulated. " * bool(result.attrs["simulated_participants"])
-    report.finding(simulated + ranking.attrs["verdict"], "comparison")
+    simulated = "With simulated participants: " * bool(result.attrs["simulated_participants"])
+    report.finding(
+        simulated + ranking.attrs["verdict"].removesuffix(ranking.attrs["reasons"]).strip(), "comparison"
+    )
+    if ranking.attrs["reasons"]:
+        report.say(ranking.attrs["reasons"])
     names = ranking["learner"].values
     alike = listing(
         (f"{names[a]} and {names[b]}" for a, b in np.argwhere(np.triu(~ranking["distinct"].values, 1))), 12
@@ -43,7 +48,7 @@ def add_fit(report: Report, result: xr.Dataset) -> None:
     said = [_estimate(row) for row in table.itertuples() if not row.parameter.endswith(("_spread", "noise"))]
     if about["fits"]:
         report.finding(
-            f"{about['check']} With 95% intervals: {listing(said, 6) or 'it has no free parameter'}.", "fit"
+            f"{about['check']} With 95% intervals: {'; '.join(said) or 'it has no free parameter'}.", "fit"
         )
     else:
         report.finding(
@@ -93,7 +98,7 @@ def add_fit(report: Report, result: xr.Dataset) -> None:
 
 
 def _estimate(row: Any) -> str:
-    name = row.parameter.replace("_", " ") + (" in blocks" if row.parameter == "learning_time" else "")
+    name = words(row.parameter) + (" in blocks" if row.parameter == "learning_time" else "")
     return {
         "interval": f"{name} {row.estimate:.3g} ({row.low:.3g} to {row.high:.3g})",
         "upper bound": f"{name} at most {row.high:.3g}",

@@ -71,8 +71,11 @@ def _accuracy(report: Report, result: xr.Dataset) -> None:
     )
     sentence = result.attrs.get("anova_sentence")
     if not report.findings:
-        report.finding(sentence or "This is the accuracy in each block.", "accuracy")
-    elif sentence:
+        first, last = result["accuracy_mean"].mean("level").values[[0, -1]]
+        report.finding(
+            f"Mean accuracy goes from {first:.2f} in the first block to {last:.2f} in the last.", "accuracy"
+        )
+    if sentence:
         report.say(sentence)
     if sentence:
         report.section(

@@ -7,3 +7,4 @@ from .horizon import automatic_width as automatic_width
 from .humans import humans_study as humans_study
 from .parts import part as part
 from .probe import probe_study as probe_study
+from .training import training_study as training_study

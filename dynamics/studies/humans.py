@@ -14,12 +14,13 @@ from dynamics.core.errors import InputError, listing
 from dynamics.core.schema import prefixed, stamp
 from dynamics.fitting.comparison import QUESTIONS, Learners, compare
 from dynamics.fitting.contrasts import contrast
-from dynamics.fitting.design import By, teaches_the_task
+from dynamics.fitting.design import By
 from dynamics.fitting.distances import distance
 from dynamics.fitting.estimation import TOLERANCE, fit
 from dynamics.fitting.pooling import POOLINGS, Pooling
 from dynamics.fitting.timeline import block_places
 from dynamics.human.effects import anova
+from dynamics.human.marking import follows_task
 from dynamics.human.scores import accuracy, accuracy_of, group_accuracy, response_matrices
 from dynamics.human.spectrum import group_matrices, group_modes, response_svd
 from dynamics.human.trials import SIMULATED, as_trials
@@ -97,7 +98,7 @@ def humans_study(
         data = as_trials(data, task)
         simulated = bool(data["participant"].astype(str).str.startswith(SIMULATED).any())
         notes.append(data.attrs.get("summary", ""))
-        plain = task is not None and teaches_the_task(data, task)
+        plain = task is not None and not {"angle", "rating"} & set(data) and follows_task(data, task)
         if plain and task and "choices" in data and "block" in data:
             responses = response_matrices(data, task)
         with _optional(notes, "accuracy or ANOVA", needed="block" in data and "rating" not in data):
@@ -147,7 +148,7 @@ def humans_study(
         if learners is None or len(learners):
             with _optional(notes, "comparison of learners", needed=learners is not None):
                 ranking = compare(data, task, learners=learners, resamples=resamples, **shared)
-                parts.append(prefixed(ranking, "compare", "best", "verdict", "by", *QUESTIONS))
+                parts.append(prefixed(ranking, "compare", "best", "verdict", "reasons", "by", *QUESTIONS))
     settings = {
         name: value for one in parts for name, value in one.attrs.items() if not name.endswith("_version")
     }

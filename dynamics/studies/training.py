@@ -40,9 +40,9 @@ def training_study(
 
     Examples
     --------
-    >>> from dynamics.studies.training import training_study
     >>> small = {"naming": {"shapes": 4, "images": 40}, "model": {"size": 16}, "matching": {"nets": 0}}
-    >>> study = training_study(vision.train(small, runs=2, steps=2, triples=vision.novel_triples(4, pixels=16)))
+    >>> population = vision.train(small, runs=2, steps=2, triples=vision.novel_triples(4, pixels=16))
+    >>> study = dy.studies.training_study(population)
     >>> study["windows_mean"].dims, "correlation_r" in study
     (('window', 'probe_set', 'layer'), False)
     """

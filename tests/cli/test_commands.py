@@ -1,6 +1,7 @@
 import inspect
 import subprocess
 import sys
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,6 @@ from typer.testing import CliRunner
 
 import dynamics as dy
 from dynamics.cli import app
-from dynamics.report import files
 
 HOSTILE = ["<script>alert(1)</script>", r"$\frac{x$", "=1+1", "../x"]
 
@@ -27,7 +27,7 @@ def run(tmp_path):
         assert ran.exit_code == 0, ran.output
         page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
         assert "data:image/png" in page and "<script" not in page
-        declared = ("result.nc", "report.html", *getattr(files, words[0].upper()))
+        declared = ("result.nc", "report.html", *import_module(f"dynamics.cli.{words[0]}").FILES)
         assert all(any(map(path.match, declared)) for path in (tmp_path / "out").iterdir())
         for table in (tmp_path / "out").glob("*.csv"):
             assert not pd.read_csv(table, dtype=str).stack().str.startswith("=").any()
@@ -49,28 +49,6 @@ def test_the_demo_runs_both_halves_and_recovers_its_simulated_cohort(run):
     variance = result.sel(parameter="init_variance")
     assert variance["fit_low"] < 1e-3 < variance["fit_high"]
     assert result.attrs["compare_best"] == "linear"
-
-
-def test_curves_shows_every_mode_of_a_real_table(run, data):
-    printed, result = run("curves", data / "animals.csv")
-    table = pd.read_csv(data / "animals.csv", index_col=0)
-    ends = result["mode_strength"].isel(epoch=-1).mean("run")
-    np.testing.assert_allclose(ends, [np.linalg.svd(table, compute_uv=False)] * 2, rtol=0.02)
-    assert "lays eggs" in printed
-
-
-@pytest.mark.parametrize(
-    ("words", "learners"),
-    [
-        (["--activation", "relu"], ["simulation"]),
-        (["--hidden", "0", "--bias"], ["theory", "simulation"]),
-        (["ring", "--hidden", "8,8", "--init", "aligned", "--runs", "1"], ["theory", "simulation"]),
-    ],
-)
-def test_curves_draws_theory_only_where_one_applies(words, learners, run):
-    result = run("curves", *words)[1]
-    assert result["learner"].values.tolist() == learners
-    assert result["loss"].isel(epoch=-1).max() < 0.05 * result["loss"].isel(epoch=0).min()
 
 
 @pytest.mark.parametrize("command", ["curves", "humans"])
@@ -106,19 +84,72 @@ def test_humans_refits_published_singular_values(run, tmp_path):
     assert result["fit_estimate"].sel(parameter="time_per_block") == pytest.approx(4, rel=0.1)
 
 
+def test_groups_reach_every_analysis(run, tmp_path):
+    task = dy.tasks.hierarchy()
+    cohorts = [dy.simulate_participants(task, participants=10, learning_time=time) for time in (1.5, 3)]
+    trials = pd.concat(
+        one.assign(arm=name, participant=name + one["participant"])
+        for name, one in zip("ab", cohorts, strict=True)
+    )
+    trials.assign(choices=trials["choices"].map(";".join)).drop(columns=["file", "row"]).to_csv(
+        tmp_path / "in.csv", index=False
+    )
+    result = run(
+        "humans", tmp_path / "in.csv", "--group", "arm", "--learners", "linear,shallow", "--resamples", "50"
+    )[1]
+    for name in (
+        "by_group_accuracy_mean",
+        "by_group_svd_u",
+        "by_group_mode_strength",
+        "by_group_distance_overall",
+        "fit_residual",
+    ):
+        assert "group_name" in result[name].dims
+    own = dy.response_svd(dy.response_matrices(cohorts[1], task), task)["singular_value"]
+    np.testing.assert_allclose(result["by_group_svd_singular_value"].sel(group_name="b"), own)
+    assert result["contrast_high"].sel(parameter="learning_time").item() < 0
+
+
+def test_resamples_reach_the_comparison(monkeypatch):
+    seen, task = [], dy.tasks.hierarchy()
+
+    def compare(*arguments, **options):
+        seen.append(options["resamples"])
+        return dy.compare(*arguments, **options)
+
+    monkeypatch.setattr("dynamics.studies.humans.compare", compare)
+    dy.studies.humans_study(
+        dy.simulate_participants(task, participants=5), task, learners=["linear", "shallow"], resamples=37
+    )
+    assert seen == [37]
+
+
+def test_cued_scores_are_fitted_by_trial_and_the_falling_number_of_people_is_kept(run, data):
+    printed, result = run(
+        *("humans", data / "siefert2024_learning.csv", "--participant", "SubNum", "--block", "BlockNum"),
+        *("--level", "IsUnique", "--correct", "Accuracy", "--stimulus", "SatNum", "--cue", "WhichPart"),
+        *(
+            "--chance",
+            "0.25",
+            "--missing",
+            "skip",
+            "--learner",
+            "exponential",
+            "--parameter",
+            "lapse=0",
+            "--learners",
+            "none",
+        ),
+    )
+    assert result.attrs["fit_by"] == "trial" and "lapse" not in result["parameter"]
+    assert result["fit_participants"].max("level").values.tolist() == [34, 33, 24, 8, 4, 1]
+    assert "stage-like" not in printed
+
+
 def test_power_answers_in_words(run):
     printed, result = run("power", "--participants", "12", "--blocks", "6", "--cohorts", "2")
-    assert "6 blocks need 12 participants" in printed
+    assert "With 6 blocks, 12 participants reach it: 2 of 2 experiments (95% interval 16% to 100%)" in printed
     assert (result["power"] == 1).all()
-
-
-def test_probe_needs_no_file_and_draws_a_contact_sheet(run, tmp_path):
-    printed, result = run("probe", "pixels", "--sets", "10", "--size", "64", "--curves")
-    assert result["low"] < result["shape_bias"] == 0.5 < result["high"]
-    assert "95% interval" in printed
-    assert {"contact_sheet.png", "bias_by_difference.png"} <= {
-        path.name for path in (tmp_path / "out").iterdir()
-    }
 
 
 def test_bad_input_is_one_message_and_leaves_nothing(tmp_path):

@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from peers import SMOOTH_PEERS, outside_peers
-from timing import Row, best_time, fastest
+from peers import SMOOTH_PEERS, outside_peers, race
+from timing import Row, best_time
 
 import dynamics as dy
 from dynamics.networks.initialisation import initial_weights
 
 RATE = 0.01
 SIZES = (
-    ((4, 16, 7), 1024, 1000),
-    ((5, 13, 9), 1000, 1000),
+    ((4, 16, 7), 1024, 500),
+    ((5, 13, 9), 1000, 500),
     ((33, 64, 102), 32, 200),
     ((37, 59, 97), 31, 200),
 )
@@ -42,17 +42,9 @@ def rows() -> Iterator[Row]:
                 hidden, activation, 0.1, output="softmax" if loss == "cross_entropy" else "linear"
             )
             ours = partial(simulate, network, loss=loss, optimiser=optimiser)
-            job = (
-                task.inputs,
-                task.targets,
-                *initial_weights(task, network, runs).matrices,
-                RATE,
-                epochs,
-                activation,
-                loss,
-                optimiser,
-            )
-            name, call, seconds = fastest({peer.__name__: partial(peer, *job) for peer in peers})
+            start = (task.inputs, task.targets, *initial_weights(task, network, runs).matrices, RATE)
+            kind = activation, loss, optimiser
+            name, call, seconds = race(peers, lambda _, epochs, a=start, b=kind: (*a, epochs, *b), epochs)
             # Adam magnifies rounding error, so a few runs part ways.
             assert np.median(abs(call()[1] - ours(record="weights")["weights_2"].values[:, 0])) < (
                 1e-3 if optimiser == "adam" else 1e-12
@@ -61,7 +53,7 @@ def rows() -> Iterator[Row]:
                 f"simulate: {activation}, {loss}, {optimiser}",
                 size,
                 best_time(ours, 7),
-                name.split("_")[1],
+                name,
                 seconds,
             )
         tanh = best_time(partial(simulate, dy.Network(hidden, "tanh", 0.1)), 7)

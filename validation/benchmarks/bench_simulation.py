@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numba
 import numpy as np
-from peers import PEERS, Job, outside_peers
-from timing import Row, best_time, fastest
+from peers import PEERS, Job, outside_peers, race
+from timing import Row, best_time
 
 import dynamics as dy
 from dynamics.core import processor
@@ -34,11 +34,11 @@ class Case(NamedTuple):
 
 
 CASES = [
-    Case("small", (4, 16, 7), 1024, 2000),
-    Case("small, odd sizes", (5, 13, 9), 1000, 2000),
-    Case("small, odd sizes", (3, 11, 6), 1027, 2000),
-    Case("medium", (8, 32, 15), 256, 1000),
-    Case("medium, odd sizes", (9, 29, 17), 250, 1000),
+    Case("small", (4, 16, 7), 1024, 1000),
+    Case("small, odd sizes", (5, 13, 9), 1000, 1000),
+    Case("small, odd sizes", (3, 11, 6), 1027, 1000),
+    Case("medium", (8, 32, 15), 256, 500),
+    Case("medium, odd sizes", (9, 29, 17), 250, 500),
     Case("table", (33, 64, 102), 32, 300),
     Case("table, odd sizes", (37, 59, 97), 31, 300),
     Case("large", (256, 256, 256), 4, 50),
@@ -47,7 +47,7 @@ CASES = [
     Case("one run", (33, 64, 102), 1, 2000),
     Case("one run", (131, 149, 127), 1, 500),
     Case("one run", (256, 256, 256), 1, 200),
-    Case("10,000 examples", (20, 32, 10), 32, 20, stimuli=10_000, activations=("linear",)),
+    Case("10,000 examples", (20, 32, 10), 32, 10, stimuli=10_000, activations=("linear",)),
     Case("dense inputs", (6, 16, 7), 512, 500, stimuli=12, activations=("relu",)),
     Case("dense inputs", (256, 256, 256), 4, 50, stimuli=256, activations=("relu",)),
     Case("deeper", (8, 24, 24, 24, 15), 128, 500),
@@ -56,7 +56,7 @@ CASES = [
     Case("mini-batches of 32", (20, 32, 10), 32, 20, stimuli=1024, batch=32, activations=("relu",)),
     Case("default recording", (4, 16, 7), 1024, 800),
     Case("default recording", (33, 64, 102), 8, 500, activations=("linear",)),
-    Case("float32", (4, 16, 7), 1024, 2000, activations=("relu",)),
+    Case("float32", (4, 16, 7), 1024, 1000, activations=("relu",)),
 ]
 
 
@@ -103,27 +103,27 @@ def measure(case: Case, activation: str) -> Row:
         "dtype": "float32" if case.name == "float32" else "float64",
     }
     ours = partial(dy.simulate, task, network, learning_rate=rate, **settings)
-    seconds = best_time(ours, repeats=5)
+    seconds = best_time(ours)
 
     weights = initial_weights(task, network, case.runs).matrices
     projector = rng.normal(size=(task.targets.size, min(fan_in, out))) if recording else None
     job = Job(inputs, task.targets, weights, rate, case.epochs, relu, case.batch, projector)
-    calls = [(peer.__name__, partial(peer, job)) for peer in PEERS]
-    if len(hidden) == 1 and not case.batch and not recording:
-        more = outside_peers("peers", "PEERS")
-        calls += [
-            (peer.__name__, partial(peer, inputs, task.targets, *weights, rate, case.epochs, relu))
-            for peer in more
-        ]
-    name, _, peer_seconds = fastest({f"{name}_{place}": call for place, (name, call) in enumerate(calls)})
-    seconds = min(seconds, best_time(ours, repeats=5))
+    more = outside_peers("peers", "PEERS") if len(hidden) == 1 and not case.batch and not recording else ()
+
+    def arguments(peer, epochs: int) -> tuple:
+        return (
+            (inputs, task.targets, *weights, rate, epochs, relu)
+            if peer in more
+            else (job._replace(epochs=epochs),)
+        )
+
+    name, _, peer_seconds = race((*PEERS, *more), arguments, case.epochs)
+    seconds = min(seconds, best_time(ours, warm_up=False))
 
     limit = arithmetic_limit() * (2 if case.name == "float32" else 1)
     share = multiply_adds(case, activation) * case.runs * case.epochs / seconds / limit
     size = f"{'-'.join(map(str, case.sizes))} {activation}, {case.runs:,} × {case.epochs:,} epochs"
-    return Row(
-        f"simulate: {case.name}", size, seconds, name.split("_")[1], peer_seconds, f"{share:.0%} of the limit"
-    )
+    return Row(f"simulate: {case.name}", size, seconds, name, peer_seconds, f"{share:.0%} of the limit")
 
 
 def check_peers() -> None:

@@ -1,6 +1,6 @@
 """Time every feature, through Python and the command line, beside its peer, and print the ratios.
 
-    python validation/benchmark.py [PART ...] [--only WORD]
+    python validation/benchmarks/benchmark.py [PART ...] [--only WORD]
 
 It needs the benchmark extra, DYNAMICS_DATA, and a machine that is doing nothing else.
 """

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from timing import best_time
 
 
 class Job(NamedTuple):
@@ -166,6 +167,27 @@ def smooth_jax(inputs, targets, first, second, rate, epochs, *kind):
     return [
         np.asarray(w) for w in _smooth_compiled(epochs, *kind)([first, second], inputs.T, targets.T, rate)
     ]
+
+
+def race(peers, arguments, epochs):
+    """The name, call and time of the fastest peer. `arguments(peer, epochs)` gives what a peer takes.
+
+    The compiled ones always run in full. Each of the others first runs a twentieth of the epochs, and goes on
+    unless that shows it to be half as slow again.
+    """
+
+    def call(peer, epochs):
+        return functools.partial(peer, *arguments(peer, epochs))
+
+    times = {}
+    for peer in sorted(peers, key=lambda peer: "jax" not in peer.__name__):
+        heat = max(1, epochs // 20)
+        if "jax" in peer.__name__ or best_time(call(peer, heat), 2, False) * epochs / heat < 1.5 * min(
+            times.values()
+        ):
+            times[peer] = best_time(call(peer, epochs), 2, warm_up=False)
+    winner = min(times, key=times.get)
+    return winner.__name__.split("_")[1], call(winner, epochs), times[winner]
 
 
 @functools.cache

@@ -181,12 +181,15 @@ class Embedder:
 
 
 def _explained(error: Exception, shape: tuple[int, ...]) -> str:
-    about_size = any(word in str(error).lower() for word in ("size", "shape", "height", "width"))
-    advice = (
-        "If it takes another size, give size= to vision.load (--size)."
-        if about_size and not isinstance(error, TypeError)
-        else "If it needs more than images, give vision.load features=, a function of a batch of images."
-    )
+    said = "" if isinstance(error, TypeError) else str(error).lower()
+    if "to have 1 channels" in said:
+        advice = (
+            "For grey images, give vision.load transform=, a function that makes a tensor with one channel."
+        )
+    elif any(word in said for word in ("size", "shape", "height", "width")):
+        advice = "If it takes another size, give size= to vision.load (--size)."
+    else:
+        advice = "If it needs more than images, give vision.load features=, a function of a batch of images."
     return f"The model failed on images of shape {shape}: {str(error).rstrip('.')}. {advice}"
 
 
