@@ -6,7 +6,7 @@ import pytest
 import dynamics as dy
 
 
-@pytest.mark.parametrize("name", ["", "tasks", "theory", "plot", "vision", "testing"])
+@pytest.mark.parametrize("name", ["", "tasks", "theory", "plot", "vision", "testing", "learners", "studies"])
 def test_every_public_name_loads_and_no_file_hides_a_function(name):
     package = getattr(dy, name) if name else dy
     files = {module.name for module in pkgutil.iter_modules(package.__path__)}
@@ -14,5 +14,5 @@ def test_every_public_name_loads_and_no_file_hides_a_function(name):
     assert (
         files & set(package.__all__)
         <= modules
-        <= {"plot", "presets", "tasks", "theory", "vision", "symbols", "testing"}
+        <= {"plot", "presets", "tasks", "theory", "vision", "symbols", "testing", "learners", "studies"}
     )

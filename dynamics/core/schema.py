@@ -61,7 +61,7 @@ def epoch_grid(epochs: Any) -> np.ndarray:
 
 
 def prefixed(result: xr.Dataset, prefix: str, *attributes: str) -> xr.Dataset:
-    """`result` as one part of a study: its variables, and those of its `attributes` that it has, start with `prefix`."""
+    """`result` as one part of a study: its variables, and these `attributes` if it has them, start with `prefix`."""
     renamed = result.rename_vars({name: f"{prefix}_{name}" for name in result.data_vars})
     renamed.attrs = {f"{prefix}_{name}": result.attrs[name] for name in attributes if name in result.attrs}
     return renamed

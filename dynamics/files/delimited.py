@@ -63,32 +63,29 @@ class Delimited:
 
     def typed(
         self, skip: int, numeric: np.ndarray, decimal: str
-    ) -> tuple[np.ndarray, list[np.ndarray]] | None:
+    ) -> tuple[np.ndarray, list[pd.Categorical]] | None:
         """The rows after the first `skip`: the `numeric` columns as floats, and the others as text.
 
         It is None if a numeric column holds anything else.
         """
         worded = np.setdiff1d(np.arange(self.width), numeric).tolist()
-        as_text = {"dtype": dict.fromkeys(worded, object)}
-        with_blanks = {
+        coded = {"dtype": dict.fromkeys(worded, "category"), "low_memory": False}
+        careful = {
+            "dtype": dict.fromkeys(worded, object),
             "keep_default_na": False,
             "na_values": dict.fromkeys(numeric.tolist(), _BLANK_SPELLINGS),
         }
         # Naming any column's type slows pandas on every column, so a wide table is first left to its own guess.
-        for options in (
-            {"na_filter": False} | ({} if self.width > _WIDE else as_text),
-            with_blanks | as_text,
-        ):
+        # Categories are quickest, but pandas 3.1 turns those that look like numbers into numbers.
+        for options in ({"na_filter": False} | ({} if self.width > _WIDE else coded), careful):
             try:
                 with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
                     body = self._read(skiprows=skip, decimal=decimal, **options)
             except ValueError:
                 return None
-            texts = [body[at].to_numpy(object) for at in worded]
+            texts = [body[at].astype("category").array for at in worded]
             values = body.select_dtypes([np.int64, np.float64])
-            strings = "dtype" in options or all(
-                pd.api.types.infer_dtype(one, False) == "string" for one in texts
-            )
+            strings = all(one.categories.inferred_type == "string" and not one.isna().any() for one in texts)
             if strings and isinstance(body.index, pd.RangeIndex) and values.shape[1] == len(numeric):
                 return values.to_numpy(float), texts
         return None

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -124,15 +124,20 @@ def _table(
 
 
 def _cleaned(grid: np.ndarray, keep_spaces: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's place among the distinct texts, and those without padding and invisible characters."""
+    """Each cell's place among the distinct texts, and those stripped."""
     codes, texts = pd.factorize(grid.ravel("F"))
+    return codes.reshape(grid.shape, order="F"), _stripped(texts, keep_spaces)
+
+
+def _stripped(texts: Iterable[str], keep_spaces: bool) -> np.ndarray:
+    """Without padding and invisible characters."""
     clean = [
         text
         if text == " " and keep_spaces
         else (text if text.isascii() else unicodedata.normalize("NFC", text.translate(_INVISIBLE))).strip()
         for text in texts
     ]
-    return codes.reshape(grid.shape, order="F"), np.array(clean, object)
+    return np.array(clean, object)
 
 
 def _check_quotes(
@@ -191,12 +196,9 @@ def _typed(
     rows, used = np.arange(len(values)) + head.attrs["header"] + 1, np.zeros(len(values), bool)
     table = pd.DataFrame(values, rows, copy=False)
     for place, column in zip(np.setdiff1d(np.arange(delimited.width), numeric), worded, strict=True):
-        if place >= len(names) and not np.count_nonzero(column):
-            continue
-        codes, texts = _cleaned(column, delimited.keep_spaces)
-        merged, texts = pd.factorize(texts)
+        merged, texts = pd.factorize(_stripped(column.categories, delimited.keep_spaces))
         if place < len(names):
-            codes = merged[codes]
+            codes = merged[column.codes]
             _check_quotes(attrs["source"], codes[:, None], texts, rows, delimited.separator, len(names))
             table.insert(place, f"text {place}", pd.Categorical.from_codes(codes, pd.Index(texts, object)))
             used |= (texts != "")[codes]

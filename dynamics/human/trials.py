@@ -185,16 +185,18 @@ def as_trials(trials: Any, task: Task | None = None) -> pd.DataFrame:
         kept = {role: role for role in ("group", "cue") if frame and role in trials.columns}
         return read_trials(trials, task, **kept)  # type: ignore[arg-type]
     for role in ("participant", "block", "group", "stimulus", "level", "choices", "angle", "rating"):
-        if role in trials and len(gaps := np.flatnonzero(trials[role].isna())):
+        if role not in trials or (role == "choices" and set(map(type, trials[role].to_numpy())) == {tuple}):
+            continue
+        if len(gaps := np.flatnonzero(trials[role].isna())):
             raise InputError(f"{place_of(trials, gaps[0])} has no {role}. Fill it in, or drop such rows.")
+        if role == "choices":
+            raise InputError("choices must hold tuples of names. Give the edited frame to read_trials again.")
     if "correct" in trials:
         values = pd.to_numeric(trials["correct"], errors="coerce").astype(float)
         if len(bad := np.flatnonzero(~values.between(0, 1) & trials["correct"].notna())):
             raise InputError(
                 f"{place_of(trials, bad[0])}: correct must be from 0 to 1, not {trials['correct'].iat[bad[0]]}."
             )
-    if "choices" in trials and not all(isinstance(names, tuple) for names in trials["choices"].to_numpy()):
-        raise InputError("choices must hold tuples of names. Give the edited frame to read_trials again.")
     _check_groups(trials, {})
     return trials
 

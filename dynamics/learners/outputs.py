@@ -108,7 +108,7 @@ def _named(shown: pd.DataFrame, cues: list[str]) -> dict[str, list[str]]:
     """The answers that were given or shown under each cue, each in one spelling."""
     found: dict[str, dict[str, str]] = {cue: {} for cue in cues}
     for role in (role for role in _NAMING if role in shown):
-        for cue, names in shown[["cue", role]].drop_duplicates().itertuples(index=False):
+        for cue, names in dict.fromkeys(zip(shown["cue"].to_numpy(), shown[role].to_numpy(), strict=True)):
             for name in names if isinstance(names, tuple) else ():
                 found[str(cue)].setdefault(label_key(name), name)
     return {cue: sorted(names.values(), key=natural_key) for cue, names in found.items()}

@@ -196,9 +196,8 @@ def bias_against_accuracy(
     ax = axes(ax)
     look = styled(style, color=next_colour(ax), alpha=0.45, linewidth=width(0.6))
     ax.plot(x, y, **look)
-    ax.plot(
-        x[-1], y[-1], "o", color=look["color"], markersize=dot(1.3), label=named(label, "end of training")
-    )
+    ends = styled(style, color=look["color"], marker="o", markersize=dot(1.3)) | {"linestyle": "none"}
+    ax.plot(x[-1], y[-1], **ends, label=named(label, "end of training"))
     ax.xaxis.set_major_locator(_ShareLocator())
     return _finish_bias(ax, title, "validation accuracy")
 

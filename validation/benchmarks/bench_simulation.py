@@ -34,11 +34,11 @@ class Case(NamedTuple):
 
 
 CASES = [
-    Case("small", (4, 16, 7), 1024, 1000),
-    Case("small, odd sizes", (5, 13, 9), 1000, 1000),
-    Case("small, odd sizes", (3, 11, 6), 1027, 1000),
-    Case("medium", (8, 32, 15), 256, 500),
-    Case("medium, odd sizes", (9, 29, 17), 250, 500),
+    Case("small", (4, 16, 7), 1024, 2000),
+    Case("small, odd sizes", (5, 13, 9), 1000, 2000),
+    Case("small, odd sizes", (3, 11, 6), 1027, 2000),
+    Case("medium", (8, 32, 15), 256, 1000),
+    Case("medium, odd sizes", (9, 29, 17), 250, 1000),
     Case("table", (33, 64, 102), 32, 300),
     Case("table, odd sizes", (37, 59, 97), 31, 300),
     Case("large", (256, 256, 256), 4, 50),
@@ -47,7 +47,7 @@ CASES = [
     Case("one run", (33, 64, 102), 1, 2000),
     Case("one run", (131, 149, 127), 1, 500),
     Case("one run", (256, 256, 256), 1, 200),
-    Case("10,000 examples", (20, 32, 10), 32, 10, stimuli=10_000, activations=("linear",)),
+    Case("10,000 examples", (20, 32, 10), 32, 20, stimuli=10_000, activations=("linear",)),
     Case("dense inputs", (6, 16, 7), 512, 500, stimuli=12, activations=("relu",)),
     Case("dense inputs", (256, 256, 256), 4, 50, stimuli=256, activations=("relu",)),
     Case("deeper", (8, 24, 24, 24, 15), 128, 500),
@@ -56,7 +56,7 @@ CASES = [
     Case("mini-batches of 32", (20, 32, 10), 32, 20, stimuli=1024, batch=32, activations=("relu",)),
     Case("default recording", (4, 16, 7), 1024, 800),
     Case("default recording", (33, 64, 102), 8, 500, activations=("linear",)),
-    Case("float32", (4, 16, 7), 1024, 1000, activations=("relu",)),
+    Case("float32", (4, 16, 7), 1024, 2000, activations=("relu",)),
 ]
 
 

@@ -39,7 +39,7 @@ def test_after_kill_9_the_command_reports_so_far_and_resumes_to_the_same_numbers
     assert "Training is not over" in run("--report-only")
     printed = run("--select", "0.5")
     unbroken = vision.train(file, out=tmp_path / "unbroken", device="cpu")
-    xr.testing.assert_equal(dy.load(out / "result.nc")[list(unbroken)], unbroken)
+    xr.testing.assert_equal(dy.load(out / "result.nc")[list(unbroken.variables)], unbroken)
     for name in ("shape_bias", "accuracy"):
         assert pd.read_csv(out / f"{name}.csv")["passes"].max() == pytest.approx(unbroken["passes"].max())
     chosen = next(pd.read_csv(out / "selection.csv").itertuples())
