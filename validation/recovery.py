@@ -15,6 +15,8 @@ from cohorts import DEEP, GRADUAL, PEOPLE, SETS, TASK, cohort, insight, network
 
 import dynamics as dy
 
+FIRST_SEED = 1000  # the allowances in the intervals were set on cohorts with lower seeds
+
 
 def verdicts(cohorts: int) -> Iterator[dict]:
     for name, generator in (GRADUAL | {"one insight for all levels": insight} | DEEP).items():
@@ -91,7 +93,7 @@ def fits(seed: int) -> Iterator[tuple[str, xr.Dataset, dict[str, float]]]:
 def coverage(cohorts: int) -> Iterator[dict]:
     """A fit that fails its check has no intervals, and counts as a miss."""
     rows = []
-    for seed in range(cohorts):
+    for seed in range(FIRST_SEED, FIRST_SEED + cohorts):
         for name, best, truth in fits(seed):
             names = {
                 "time_per_block": "speed",

@@ -125,8 +125,9 @@ def maximise(
     if pooling == "partial":
         population = Population(likelihood, start[0], spreads or {})
         shared = np.array([not one.varies for one in free.values()])
-        if near is None and shared.sum() > 1:
-            # Under complete pooling, shared parameters can bend to imitate differences between people.
+        # Under complete pooling, shared parameters can bend to imitate differences between people. One is enough
+        # for that if it can turn stages into gradual learning.
+        if near is None and shared.sum() > (likelihood.learner.course is not None):
             rivals = [population, Population(likelihood, np.where(shared, typical, start[0]), spreads or {})]
             for one in rivals:
                 one.maximise(rounds=4)

@@ -1,5 +1,6 @@
 """What a fit reports: each parameter in its own units, with an interval if the data allow one."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -18,9 +19,9 @@ BOUNDS = np.array(["interval", "upper bound", "lower bound", "unconstrained"])
 _CURVE_ERROR = 0.03  # of times and sharpness, from taking each person's curve as the mean of simulated ones
 _RUN_ERROR = 4.0  # of the variance, if that mean were of a single run
 _SPECTRUM_ERROR = 1.3  # of the variance, from not knowing how much of small singular values is sampling error
-_WIDTH_ERROR = (
-    5.0  # of the variance, from taking a linear network as infinitely wide, if it had one hidden unit
-)
+_RULE_ERROR = 0.6  # of the variance, from not knowing which response rule people follow
+_WIDTH_ERROR = 5.0  # of the variance, from taking a network of one hidden unit as infinitely wide
+_GROUP_FACTOR = 1.45  # a group's errors carry over from block to block, and its likelihood cannot see that
 _LEVEL = (1 + CONFIDENCE) / 2
 
 
@@ -55,17 +56,15 @@ class Table:
         if not isinstance(likelihood, BlockLikelihood):
             wide = isinstance(learner, NeuralNetwork) and learner.wide
             return self._each(init_variance=_WIDTH_ERROR / learner.network.hidden[0] if wide else 0)  # type: ignore[attr-defined]
-        runs = (
-            _RUN_ERROR / np.sqrt(likelihood.bank.runs)
-            if likelihood.bank and "init_variance" in self.names
-            else 0
-        )
-        if "init_variance" in self.names and likelihood.data.kind == "singular_value" and likelihood.response:
-            runs = np.hypot(runs, _SPECTRUM_ERROR)
+        variance = 0.0
+        if likelihood.bank and "init_variance" in self.names:
+            chosen, spectrum = likelihood.response is not None, likelihood.data.kind == "singular_value"
+            runs = _RUN_ERROR / np.sqrt(likelihood.bank.runs)
+            variance = math.hypot(runs, _RULE_ERROR * chosen, _SPECTRUM_ERROR * chosen * spectrum)
         # Time per block moves by about a sixth as much as the variance does.
-        speed = np.hypot(_CURVE_ERROR, runs / 6)
+        speed = np.hypot(_CURVE_ERROR, variance / 6)
         return self._each(
-            init_variance=runs, time_per_block=speed, learning_time=_CURVE_ERROR, sharpness=_CURVE_ERROR
+            init_variance=variance, time_per_block=speed, learning_time=_CURVE_ERROR, sharpness=_CURVE_ERROR
         )
 
     def intervals(self, group_size: int | None = None) -> np.ndarray:
@@ -85,6 +84,7 @@ class Table:
             spread = ends[1, 0, self.names.index("speed_spread")] if spread is None else spread
             shares = self._each(learning_time=1, time_per_block=1, sharpness=1, speed_spread=0.7)
             extra = np.hypot(extra, ndtri(_LEVEL) * spread * shares / np.sqrt(group_size or 1))
+            ends = centre + _GROUP_FACTOR * (ends - centre)
         ends = centre + np.array([-1, 1])[:, None, None] * np.hypot(ends - centre, extra)
         # A range that starts at 0 has nothing below it.
         floor = (self.scales == "spread") | (np.array(self.names) == "speed_spread")

@@ -41,10 +41,11 @@ def ordered(scores: Scores) -> Answer:
     )
     levels = list(scores.coords["level"])
     low, high = mean[0] - half[0], mean[0] + half[0]
-    lead = f"level {levels[0]} leads level {levels[-1]} by {mean[0]:.2f} ({low:.2f} to {high:.2f})"
+    gap = f"{mean[0]:.2f} ({low:.2f} to {high:.2f})"
+    lead = f"the lead of level {levels[0]} over level {levels[-1]} is {gap}"
     if not scores.ranked:
         return Answer(
-            "undecided", f"Nothing says which level is the broad one (give the task its levels), but {lead}."
+            "undecided", f"Nothing says which level is the broad one (give the task its levels): {lead}."
         )
     if (mean + half < -MARGIN)[1:].any():
         return Answer(

@@ -147,8 +147,8 @@ def test_cued_scores_are_fitted_by_trial_and_the_falling_number_of_people_is_kep
 
 
 def test_power_answers_in_words(run):
-    printed, result = run("power", "--participants", "24", "--blocks", "6", "--cohorts", "2")
-    assert "With 6 blocks, 24 participants reach it: 2 of 2 experiments (95% interval 16% to 100%)" in printed
+    printed, result = run("power", "--participants", "40", "--blocks", "6", "--cohorts", "2")
+    assert "With 6 blocks, 40 participants reach it: 2 of 2 experiments (95% interval 16% to 100%)" in printed
     assert (result["power"] == 1).all()
 
 

@@ -132,3 +132,11 @@ def test_the_size_of_a_group_is_not_guessed(matrices):
     unknown, known = (dy.fit(matrices.mean("participant"), TASK, group_size=size) for size in (None, 49))
     ratios = [(one["high"] / one["low"]).sel(parameter="learning_time") for one in (unknown, known)]
     assert ratios[0] > 2 * ratios[1] and "group_size" in unknown.attrs["notes"]
+
+
+def test_stages_at_different_speeds_are_not_taken_for_one_gradual_curve(cohort):
+    """The best single curve for these people is that of large weights."""
+    relu = dy.Network(activation="relu", init_variance=0.02)
+    for seed in range(3):
+        best = dy.fit(cohort(relu, 2.6, spread=0.5, seed=seed), dy.tasks.hierarchy(), learner="relu")
+        assert best["estimate"].sel(parameter="init_variance") < 0.1
