@@ -19,7 +19,7 @@ from dynamics.vision.training.probe_sets import ProbeSets, bias_by_set
 from dynamics.vision.training.recipe import Recipe
 from dynamics.vision.training.transfer import send
 
-EPISODES, EPISODE_BATCH, IMAGES_PER_CLASS = 400, 100, 20
+EPISODES, EPISODE_BATCH, IMAGES_PER_CLASS = 1000, 100, 50
 
 
 class Evaluator:
