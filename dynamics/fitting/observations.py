@@ -251,7 +251,11 @@ def _cells(array: xr.DataArray, kind: str, task: Task) -> tuple[Cells, np.ndarra
     levels, masks = level_masks(task)
     labels = array["level"].values.tolist() if "level" in array.coords else levels
     places = [0] if len(labels) == len(levels) == 1 else [*map(matcher(levels), labels)]
-    if min(places) < 0 or len(places) != array.sizes["level"] or not masks.any(axis=(0, 1))[places].all():
+    if (
+        min(places) < 0
+        or len(places) != array.sizes["level"]
+        or not masks[..., places].any(axis=(0, 1)).all()
+    ):
         raise InputError(
             f"The accuracy has the levels {listing(array['level'].values)}, and the task {task.name!r} has "
             f"{listing(levels)}. Give the task these levels with levels= (--levels)."

@@ -44,8 +44,8 @@ def unpadded_trials(trials: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 def unpadded_blocks(accuracy: xr.DataArray, notes: list[str]) -> xr.DataArray:
     """(participant, block, level) accuracy with NaN for its padding, which `notes` is told of."""
-    known = accuracy.notnull().any(accuracy.dims[2:]).values
-    padded, length = _padding(~(accuracy.values < 1).any(axis=2)[known], np.nonzero(known)[0])
+    known, perfect = accuracy.notnull().any(accuracy.dims[2:]).values, ~(accuracy < 1).any(accuracy.dims[2:])
+    padded, length = _padding(perfect.values[known], np.nonzero(known)[0])
     if not padded.any():
         return accuracy
     notes.append(_note(padded.sum(), length, "block"))

@@ -63,16 +63,16 @@ class Stepper:
                 if lane and (row == rows[group, person, lane - 1]).all():
                     out[group, own, :, lane] = out[group, own, :, lane - 1]
                 else:
-                    trials: Any = seen.stimulus[own], seen.lessons.index[own], *tables
-                    _run(self._instance(row), inputs, *trials, out=out[group, own, :, lane])
+                    trials = seen.stimulus[own], seen.lessons.index[own], *tables
+                    _run(self._instance(row), inputs, *trials, out[group, own, :, lane])
         return out
 
-    def _compile(self, row: np.ndarray, trials: Any) -> None:
+    def _compile(self, row: np.ndarray, trials: tuple[Any, Any, Any, Any, Any]) -> None:
         """One person's run in Python shows the attributes' types, and checks the compiled code."""
         self.tried, example = True, self._instance(row)
         wanted = np.empty((1, len(trials[1]), trials[3].shape[1], 1))
         with np.errstate(all="ignore"):
-            _run(example, *trials, out=wanted[0, :, :, 0])
+            _run(example, *trials, wanted[0, :, :, 0])
         try:
             compiled, found = _compiled(self.learner, example, self.names), np.empty_like(wanted)
             compiled(row[None, None, None].copy(), np.array([0, len(trials[1])], np.uint32), *trials, found)

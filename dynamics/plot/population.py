@@ -196,7 +196,8 @@ def bias_against_accuracy(
     ax = axes(ax)
     look = styled(style, color=next_colour(ax), alpha=0.45, linewidth=width(0.6))
     ax.plot(x, y, **look)
-    ends = styled(style, color=look["color"], marker="o", markersize=dot(1.3)) | {"linestyle": "none"}
+    ends = styled(style, color=look["color"], marker="o", markersize=dot(1.3))
+    ends["linestyle"] = "none"
     ax.plot(x[-1], y[-1], **ends, label=named(label, "end of training"))
     ax.xaxis.set_major_locator(_ShareLocator())
     return _finish_bias(ax, title, "validation accuracy")
@@ -229,7 +230,7 @@ def matching_inheritance(
     look = styled(style, color=next_colour(ax), marker="o", markersize=dot(1.3), linestyle="none")
     for chosen, name, fill in (clear, "Matching Net", "full"), (~clear, "did not clearly learn", "none"):
         if chosen.any():
-            ax.plot(x[chosen], y[chosen], **{"fillstyle": fill, "label": named(label, name)} | look)
+            ax.plot(x[chosen], y[chosen], **styled(look, fillstyle=fill), label=named(label, name))
     ends = max(min(*x, *y) - 0.05, 0), min(max(*x, *y) + 0.05, 1)
     ax.plot(ends, ends, ":", color=GREY, linewidth=width(0.6), label="equal")
     ax.set(title=title, xlabel="bias of the network", ylabel="bias of its Matching Nets")

@@ -12,7 +12,9 @@ from dynamics.core.errors import InputError
 from dynamics.core.schema import stamp
 
 WINDOWS = ("start", "middle", "end")
-LEAST_GAIN = 0.015  # about three standard errors of a paired difference on the 1,000 episodes of `vision.train`
+LEAST_GAIN = (
+    0.015  # about three standard errors of a paired difference on the 1,000 episodes of `vision.train`
+)
 
 
 def variable(result: xr.Dataset, name: str, *dims: str) -> xr.DataArray:

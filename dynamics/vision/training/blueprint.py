@@ -53,7 +53,7 @@ class Blueprint:
                 _start_from(model, self.weights)
             layout = torch.channels_last if self.make is None else _layout(model, settings.size)
         vars(model)["memory_format"] = layout
-        return model.to(memory_format=layout)  # type: ignore[call-overload]
+        return model.to(memory_format=layout)  # type: ignore[call-overload, unused-ignore]
 
     def digests(self, model: nn.Module) -> dict[str, str | None]:
         """What a recipe cannot say of the network, so that another one is not resumed in its place."""
@@ -94,7 +94,7 @@ def _own(make: Any, outputs: int | None) -> nn.Module:
 def _layout(model: nn.Module, size: int) -> torch.memory_format:
     """Channels last is faster, but a network that calls ``view`` on its maps cannot take it."""
     try:
-        trial = deepcopy(model).to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        trial = deepcopy(model).to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload, unused-ignore]
         with torch.no_grad():
             trial(torch.zeros(2, size, size, 3).permute(0, 3, 1, 2))
     except (RuntimeError, AssertionError):

@@ -51,7 +51,7 @@ def prepare(
     model = blueprint.network(outputs, recipe.seed, WEIGHTS, 0)
     digests = blueprint.digests(model)
     per_image, fixed = _rehearse(recipe, blueprint, model, probes, sum(images.values))
-    facts = _facts(recipe, images, probes, worker) | {
+    facts: dict[str, Any] = _facts(recipe, images, probes, worker) | {
         "data_set": "a torch Dataset"
         if dataset is not None
         else ", ".join(recipe.data.path) or "the generated naming set",
