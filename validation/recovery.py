@@ -15,7 +15,7 @@ from cohorts import DEEP, GRADUAL, PEOPLE, SETS, TASK, cohort, insight, network
 
 import dynamics as dy
 
-FIRST_SEED = 1000  # the allowances in the intervals were set on cohorts with lower seeds
+FIRST_SEED = 2000  # the allowances in the intervals were set on cohorts with lower seeds
 
 
 def verdicts(cohorts: int) -> Iterator[dict]:

@@ -21,6 +21,7 @@ _RUN_ERROR = 4.0  # of the variance, if that mean were of a single run
 _SPECTRUM_ERROR = 1.3  # of the variance, from not knowing how much of small singular values is sampling error
 _RULE_ERROR = 0.6  # of the variance, from not knowing which response rule people follow
 _WIDTH_ERROR = 5.0  # of the variance, from taking a network of one hidden unit as infinitely wide
+_SPEED_SHARE = 1 / 6  # an error in the variance moves the speed by about this share of it
 _GROUP_FACTOR = 1.45  # a group's errors carry over from block to block, and its likelihood cannot see that
 _LEVEL = (1 + CONFIDENCE) / 2
 
@@ -55,17 +56,17 @@ class Table:
         likelihood, learner = self.optimum.likelihood, self.optimum.likelihood.learner
         if not isinstance(likelihood, BlockLikelihood):
             wide = isinstance(learner, NeuralNetwork) and learner.wide
-            return self._each(init_variance=_WIDTH_ERROR / learner.network.hidden[0] if wide else 0)  # type: ignore[attr-defined]
+            variance = _WIDTH_ERROR / learner.network.hidden[0] if wide else 0.0  # type: ignore[attr-defined]
+            return self._each(init_variance=variance, learning_rate=variance * _SPEED_SHARE)
         variance = 0.0
         if likelihood.bank and "init_variance" in self.names:
             chosen, spectrum = likelihood.response is not None, likelihood.data.kind == "singular_value"
             runs = _RUN_ERROR / np.sqrt(likelihood.bank.runs)
             variance = math.hypot(runs, _RULE_ERROR * chosen, _SPECTRUM_ERROR * chosen * spectrum)
-        # Time per block moves by about a sixth as much as the variance does.
-        speed = np.hypot(_CURVE_ERROR, variance / 6)
-        return self._each(
-            init_variance=variance, time_per_block=speed, learning_time=_CURVE_ERROR, sharpness=_CURVE_ERROR
-        )
+        bent = isinstance(learner, NeuralNetwork) and not learner.network.linear
+        curve = _CURVE_ERROR * (2 if bent else 1)  # the runs of a nonlinear network differ more
+        speed = np.hypot(curve, variance * _SPEED_SHARE)
+        return self._each(init_variance=variance, time_per_block=speed, learning_time=curve, sharpness=curve)
 
     def intervals(self, group_size: int | None = None) -> np.ndarray:
         """(2, problem, quantity). An end that the data leave open is infinite."""
