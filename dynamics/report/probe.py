@@ -1,7 +1,6 @@
 """The report of `dynamics probe`."""
 
 import json
-from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,21 +8,29 @@ import pandas as pd
 import xarray as xr
 
 from dynamics import plot
-from dynamics.core.errors import listing
 from dynamics.plot.probe import each_model, main_layer, with_layers
-from dynamics.plot.style import GREY, LINES, ink, legend, panels, width
+from dynamics.plot.style import GREY, LINES, legend, panels, width
 from dynamics.studies.probe import measures_of
 
+from .cue_conflict import add_cue_conflict
+from .measures import (
+    ESTIMATE,
+    Parts,
+    layers_read,
+    preparation,
+    say_pairs,
+    stacked,
+    tidy,
+    worded_estimate,
+    worded_p,
+    worded_test,
+)
 from .page import Report
 
 if TYPE_CHECKING:
     from dynamics.vision.stimuli.triples import Triples
 
-Parts = Mapping[str, xr.Dataset]
-
-_PREPARATION = ("input_size", "mean", "std", "resize", "crop", "transform")
-_ESTIMATE = ["shape_bias", "low", "high"]
-_MOST_PAIRS = 3  # that are put into words
+_MOST_RUNS = 3  # that are put into words
 
 
 def probe_report(study: xr.Dataset, triples: "Triples | None") -> Report:
@@ -34,7 +41,7 @@ def probe_report(study: xr.Dataset, triples: "Triples | None") -> Report:
     if "triples" in parts and triples is not None:
         _triples(report, study, parts, triples)
     if "cue_conflict" in parts:
-        _cue_conflict(report, parts)
+        add_cue_conflict(report, parts)
     if "curve" in parts:
         _curves(report, parts["curve"])
     if "few_shot" in parts:
@@ -51,7 +58,7 @@ def _triples(report: Report, study: xr.Dataset, parts: Parts, triples: "Triples"
     result, (first, second) = parts["triples"], triples.cues
     main = {name: main_layer(one) for name, one in each_model(study)}
     lines = [
-        f"{name} has a {first} bias of {_estimate(one, 'shape_bias')}"
+        f"{name} has a {first} bias of {worded_estimate(one, 'shape_bias')}"
         + ("" if one["layer"] == "pooled" else f" in layer {one['layer'].item()}")
         + f"{_beside_baselines(one, parts)}."
         for name, one in main.items()
@@ -62,11 +69,11 @@ def _triples(report: Report, study: xr.Dataset, parts: Parts, triples: "Triples"
         if np.isfinite(one.get("untrained_gain", np.nan)):
             report.say(
                 f"With random weights {name} has {float(one['untrained_shape_bias']):.3f}, so training changed it by "
-                f"{_tested(*(one[f'untrained_gain{end}'] for end in ('', '_low', '_high', '_p')))}."
+                f"{worded_test(*(one[f'untrained_gain{end}'] for end in ('', '_low', '_high', '_p')))}."
             )
     if "paired" in parts and len(layers := {one["layer"].item() for one in main.values()}) == 1:
         paired = parts["paired"]
-        _say_pairs(
+        say_pairs(
             report, paired.sel(layer=layers.pop()) if "layer" in paired.dims else paired, "On the triples"
         )
     report.say(
@@ -90,20 +97,21 @@ def _triples(report: Report, study: xr.Dataset, parts: Parts, triples: "Triples"
         figures={"bias": plot.bias_by_model(study)}
         | ({"bias_by_layer": plot.bias_by_layer(study)} if result.sizes.get("layer", 1) > 1 else {}),
         tables={
-            "bias": _stack({name: one[_ESTIMATE].reset_coords(drop=True) for name, one in by_layer.items()})
+            "bias": stacked({name: one[ESTIMATE].reset_coords(drop=True) for name, one in by_layer.items()})
         }
-        | {stem: _frame(parts[key]) for stem, key in extra.items() if key in parts}
-        | {"preprocessing": _preparation(result), "layers": _layers_read(result)},
+        | {stem: tidy(parts[key]) for stem, key in extra.items() if key in parts}
+        | {"preprocessing": preparation(result), "layers": layers_read(result)},
     )
     if "agreement" in parts:
         for name, one in each_model(parts["agreement"]):
             one = one.sel(layer=main[name]["layer"].item()) if "layer" in one.dims else one
             report.finding(
-                f"{name or next(iter(main))} chooses as a person does on {_estimate(one, 'agreement')} of triples. "
-                f"Their overall biases alone would give {float(one['expected']):.3f} ({_p(float(one['p']))}), "
+                f"{name or next(iter(main))} chooses as a person does on "
+                f"{worded_estimate(one, 'agreement')} of triples. "
+                f"Their overall biases alone would give {float(one['expected']):.3f} ({worded_p(float(one['p']))}), "
                 f"and the most possible is {float(one['ceiling']):.3f}."
             )
-    margins = _stack({name: one[["margin", "precision"]] for name, one in by_layer.items()})
+    margins = stacked({name: one[["margin", "precision"]] for name, one in by_layer.items()})
     margins.insert(3, "choice", np.array([second, "tie", first])[np.sign(margins["margin"]).astype(int) + 1])
     report.section(
         "Triples",
@@ -158,7 +166,7 @@ def _checkpoints(report: Report, parts: Parts) -> None:
         figures["bias_over_training" + ("" if layer == main else f"_{layer}")] = ax
     unit, lines = result["epoch"].attrs["long_name"].removeprefix("training "), []
     table = result["shape_bias"].to_dataframe().reset_index().query("checkpoint != ''")
-    for run, rows in list(table[table["layer"] == main].groupby("run_name", sort=False))[:_MOST_PAIRS]:
+    for run, rows in list(table[table["layer"] == main].groupby("run_name", sort=False))[:_MOST_RUNS]:
         ends = [f"{row.shape_bias:.3f} at {unit} {row.epoch:,}" for row in rows.iloc[[0, -1]].itertuples()]
         lines.append(f"In {run}, the bias of layer {main} is {' and '.join(dict.fromkeys(ends))}.")
     report.finding(" ".join(lines + _baseline_words(parts)), "bias_over_training")
@@ -168,7 +176,7 @@ def _checkpoints(report: Report, parts: Parts) -> None:
         "Each folder of checkpoints is a run. result.nc has the layout of `dynamics train`'s, so its statistics apply.",
         figures=figures,
         tables={"bias_over_training": table}
-        | ({"baselines": _frame(parts["baseline"])} if "baseline" in parts else {}),
+        | ({"baselines": tidy(parts["baseline"])} if "baseline" in parts else {}),
     )
 
 
@@ -181,80 +189,7 @@ def _curves(report: Report, curves: xr.Dataset) -> None:
         "The two shapes, or the two colours, of each set of novel objects are moved towards each other, "
         "while the other cue keeps its full difference.",
         figures={"bias_by_difference": figure},
-        tables={"bias_by_difference": _frame(curves).dropna(subset="shape_bias")},
-    )
-
-
-def _cue_conflict(report: Report, parts: Parts) -> None:
-    result, lines = parts["cue_conflict"], []
-    models = dict(each_model(result))
-    for name, one in models.items():
-        counts = f"{int(one['shape_decisions'])} shape and {int(one['texture_decisions'])} texture decisions"
-        if one["above_chance"]:
-            lines.append(f"{name}, cue conflict: shape bias {_estimate(one, 'shape_bias')}, from {counts}.")
-        else:
-            lines.append(
-                f"{name}, cue conflict: its {counts} on {one.sizes['image']:,} images could be chance, "
-                "so no bias is claimed."
-            )
-    lines.append(f"People have {float(result['human']):.3f} (Geirhos et al. 2019, all their images).")
-    report.finding(" ".join(lines), "cue_conflict")
-    if "conflict_paired" in parts:
-        _say_pairs(report, parts["conflict_paired"], "In cue conflict")
-    if skipped := json.loads(result.attrs.get("skipped", "[]")):
-        report.say(
-            f"Left out of cue conflict, for want of ImageNet's classes or of text: {listing(skipped)}."
-        )
-    categories = parts["category"].assign_attrs(model=next(iter(models)))
-    ax, tables = plot.bias_by_category(categories), [_stack(dict(each_model(categories)))]
-    if "people_category" in parts:
-        people = parts["people_category"].assign_attrs(model="people")
-        plot.bias_by_category(people, ax, color=ink(), marker="D")
-        tables.append(_stack({"people": people}))
-    claimed = result.assign({key: result[key].where(result["above_chance"]) for key in _ESTIMATE})
-    scalars = [name for name, values in result.items() if set(values.dims) <= {"learner"}]
-    report.section(
-        "Cue conflict",
-        "Each image has the shape of one category and the texture of another. The bias is the share of shape "
-        f"decisions among those for either. {result.attrs['images_without_conflict']} images whose shape and "
-        "texture agree are left out of it.",
-        figures={"cue_conflict": plot.bias_by_model(claimed), "bias_by_category": ax},
-        tables={"cue_conflict": _stack({name: one[scalars] for name, one in models.items()})}
-        | (
-            {"cue_conflict_differences": _frame(parts["conflict_paired"])}
-            if "conflict_paired" in parts
-            else {}
-        )
-        | {
-            "bias_by_category": pd.concat(tables, ignore_index=True),
-            "cue_conflict_preprocessing": _preparation(result),
-            "decisions": _stack(
-                {name: one[["decision", "margin", "precision"]] for name, one in models.items()}
-            ),
-        },
-    )
-    _consistency(report, parts)
-
-
-def _consistency(report: Report, parts: Parts) -> None:
-    stems = {"consistency": "error_consistency", "model_consistency": "error_consistency_of_models"}
-    if not (found := {stem: parts[key] for key, stem in stems.items() if key in parts}):
-        return
-    if (people := parts.get("consistency")) is not None:
-        each = [f"{name} {_estimate(one, 'kappa')}" for name, one in each_model(people)]
-        ceiling = float(people["ceiling"])
-        report.finding(
-            f"Error consistency with {people.attrs['people']} people on {people.attrs['images']:,} images: "
-            f"{'; '.join(each)}."
-            + (f" Between two people it is {ceiling:.3f}." if np.isfinite(ceiling) else ""),
-            "error_consistency",
-        )
-    report.section(
-        "Error consistency",
-        "Cohen's κ between two observers' right and wrong answers, where the shape is right. It is 0 if they "
-        "agree no more than their accuracies imply.",
-        figures={"error_consistency": plot.error_consistency(next(iter(found.values())))},
-        tables={stem: _frame(one) for stem, one in found.items()},
+        tables={"bias_by_difference": tidy(curves).dropna(subset="shape_bias")},
     )
 
 
@@ -264,91 +199,17 @@ def _few_shot(report: Report, parts: Parts) -> None:
     models = {name: one[["accuracy", "low", "high"]] for name, one in each_model(result)}
     report.finding(
         " ".join(
-            f"{n}, {ways}-way {shots}-shot: accuracy {_estimate(one, 'accuracy')}."
+            f"{n}, {ways}-way {shots}-shot: accuracy {worded_estimate(one, 'accuracy')}."
             for n, one in models.items()
         )
     )
     paired = parts.get("episode_paired")
     if paired is not None:
-        _say_pairs(report, paired, "In few-shot accuracy")
+        say_pairs(report, paired, "In few-shot accuracy")
     report.section(
         "Few-shot accuracy",
         f"{result.sizes['episode']:,} episodes of {ways} out of {result.attrs['classes']} classes. "
         f"Chance is {1 / ways:.3g}. Intervals and tests are over episodes of these images.",
-        tables={"few_shot": _stack(models)}
-        | ({} if paired is None else {"few_shot_differences": _frame(paired)}),
-    )
-
-
-def _say_pairs(report: Report, paired: xr.Dataset, where: str) -> None:
-    tested = [one for _, one in each_model(paired.rename(pair="learner")) if np.isfinite(one["p"])]
-    corrected = "p_holm" in paired
-    lines = [
-        f"between {one['learner'].item()} is "
-        + _tested(one["difference"], one["low"], one["high"], one["p_holm" if corrected else "p"])
-        for one in tested[:_MOST_PAIRS]
-    ]
-    if lines:
-        notes = " Each p has Holm's correction." * corrected + " A table has the rest." * (
-            len(tested) > len(lines)
-        )
-        report.finding(f"{where}, the paired difference (first less second) {'; '.join(lines)}.{notes}")
-
-
-def _tested(*values: xr.DataArray) -> str:
-    difference, low, high, p = map(float, values)
-    return f"{difference:+.3f} (95% interval {low:+.3f} to {high:+.3f}, {_p(p)})"
-
-
-def _p(p: float) -> str:
-    return "p < .001" if p < 0.001 else f"p = {p:.3f}".replace("0.", ".")
-
-
-def _estimate(result: xr.Dataset, name: str) -> str:
-    value, low, high = (float(result[key]) for key in (name, "low", "high"))
-    return f"{value:.4g} (95% interval {low:.3f} to {high:.3f})" if np.isfinite(low) else f"{value:.4g}"
-
-
-def _frame(result: xr.Dataset) -> pd.DataFrame:
-    """A tidy table of a result's variables."""
-    own = result.reset_coords(drop=True)
-    frame = own.to_dataframe().reset_index() if own.dims else own.expand_dims("row").to_dataframe()
-    return (
-        frame.dropna(how="all", subset=list(own)).rename(columns={"learner": "model"}).reset_index(drop=True)
-    )
-
-
-def _stack(models: Mapping[str, xr.Dataset]) -> pd.DataFrame:
-    """One tidy table of all the models' results, with what is known of each layer, triple or image."""
-    frames = []
-    for name, one in models.items():
-        own = one.drop_vars([key for key, values in one.coords.items() if not values.dims])
-        frame = own.to_dataframe().reset_index() if own.dims else own.expand_dims("row").to_dataframe()
-        frames.append(frame.assign(model=name)[["model", *frame.columns]])
-    return pd.concat(frames, ignore_index=True)
-
-
-def _setting(one: xr.Dataset, key: str) -> str:
-    return one.attrs[key] if key in one.attrs else one[key].item()
-
-
-def _preparation(result: xr.Dataset) -> pd.DataFrame:
-    return pd.DataFrame(
-        [
-            {"model": name} | {key: _setting(one, key) for key in _PREPARATION}
-            for name, one in each_model(result)
-        ]
-    )
-
-
-def _layers_read(result: xr.Dataset) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "model": name,
-            "layer": layer,
-            "read_from": read["module"],
-            "shape": " × ".join(map(str, read["shape"])),
-        }
-        for name, one in each_model(result)
-        for layer, read in json.loads(_setting(one, "layers_read")).items()
+        tables={"few_shot": stacked(models)}
+        | ({} if paired is None else {"few_shot_differences": tidy(paired)}),
     )

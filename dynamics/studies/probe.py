@@ -259,9 +259,9 @@ def _conflict(
     parts |= _in_pairs("model_consistency", vision.error_consistency, found)
     if people is not None:
         consistency = vision.error_consistency(found, people)
-        parts["consistency"] = (
-            consistency if "learner" in consistency.dims else consistency.expand_dims("learner")
-        )
+        if "learner" not in consistency.dims:  # the people's ceiling belongs to no learner
+            consistency = consistency.assign(consistency[["kappa", "low", "high"]].expand_dims("learner"))
+        parts["consistency"] = consistency
         parts["people_category"] = vision.bias_by_category(people.sel(learner=HUMANS))
     return parts
 

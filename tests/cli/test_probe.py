@@ -121,6 +121,10 @@ def test_cue_conflict_skips_pixels_claims_nothing_of_chance_and_compares_errors(
     own = vision.features(vision.load("pixels", size=32), "images")
     np.testing.assert_array_equal(result["saved_features"].sel(learner="pixels"), own)
     assert set(pd.read_csv(tmp_path / "out/bias_by_category.csv")["model"]) == {"a.pt", "b.pt", "people"}
+    for others in ((), ("--also", "pixels")):
+        printed, result = probe("a.pt", *others, *weights, *measures[:4], "--overwrite")
+        assert "Error consistency with 3 people on 48 images: a.pt " in printed
+        assert result["consistency_ceiling"].dims == ()
 
 
 def test_checkpoints_of_the_users_own_network_give_a_curve(probe, tmp_path):
