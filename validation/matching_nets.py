@@ -18,8 +18,8 @@ import dynamics as dy
 from dynamics import vision
 from dynamics.plot.style import panels
 
-# ResNet-18's Matching Nets have the default settings. Inception's have 16 times the weights, and so on a CPU take a
-# quarter of the steps, at twice the rate.
+# ResNet-18's Matching Nets have the default settings. Inception's have 16 times the weights, and so on a CPU take an
+# eighth of the steps, at twice the rate.
 MODELS = {
     "resnet18.a1_in1k": {"nets": 3},
     "inception_v3.tv_in1k": {"nets": 3, "steps": 50, "probes": 1, "learning_rate": 1.5e-4},

@@ -12,8 +12,6 @@ import numpy as np
 import pandas as pd
 from timing import Row, best_time, cli_time
 
-import dynamics as dy
-
 NEW_SHAPE = """
 import random, dynamics as dy
 network = dy.Network([random.randint(5, 60) for _ in range(2)], "relu")
@@ -50,21 +48,10 @@ def rows() -> Iterator[Row]:
         cli_time("curves", Path(os.environ["DYNAMICS_DATA"], "animals.csv")),
     )
     with tempfile.TemporaryDirectory() as folder:
-        for stimuli, features in ((105, 323), (1000, 1000), (1000, 10_000)):
-            path, table = (
-                Path(folder, "table.csv"),
-                np.random.default_rng(0).random((stimuli, features)) < 0.3,
-            )
+        for stimuli, features, share in ((105, 323, 0.3), (550, 2500, 0.006)):
+            path, out = Path(folder, "table.csv"), Path(folder, f"out-{stimuli}")
+            table = np.random.default_rng(0).random((stimuli, features)) < share
             pd.DataFrame(table.astype(int)).add_prefix("f").add_prefix("s", axis=0).to_csv(path)
-            size = f"{stimuli:,} × {features:,}"
-            if stimuli < 1000:
-                yield Row("dynamics curves", size, cli_time("curves", path))
-            else:
-                peer = best_time(partial(pd.read_csv, path, index_col=0), 1)
-                yield Row(
-                    "read_task",
-                    size,
-                    best_time(partial(dy.read_task, path), 1),
-                    "pandas, with no checks",
-                    peer,
-                )
+            seconds = cli_time("curves", path, "--out", out)
+            note = f"leaves {sum(file.stat().st_size for file in out.iterdir()) / 1e6:.0f} MB"
+            yield Row("dynamics curves", f"{stimuli:,} × {features:,}, {share:.1%} ones", seconds, note=note)

@@ -101,7 +101,7 @@ class Probe(Table):
 @dataclass(frozen=True)
 class Matching(Table):
     nets: int = setting(1, whole, least=0)
-    steps: int = setting(200, whole)
+    steps: int = setting(400, whole)
     episodes: int = setting(32, whole)
     ways: int = setting(5, whole, least=2)
     shots: int = setting(1, whole)
