@@ -313,7 +313,6 @@ def _nets(ax: Axes, curves: xr.DataArray, label: str | None, style: dict[str, An
 
 
 def _finish_bias(ax: Axes, title: str, across: str) -> Axes:
-    ax.axhline(0.5, color=GREY, linestyle=":", linewidth=width(0.6))
     ax.set(title=title, xlabel=across, ylabel="shape bias", ylim=_BIAS_RANGE)
     legend(ax)
     return finish(ax)
