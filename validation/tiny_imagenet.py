@@ -36,7 +36,7 @@ def summary(result: xr.Dataset) -> pd.DataFrame:
         **dy.bias_accuracy_correlation(result)[["r", "p_one_tailed"]],
         **emergence.median("run"),
         "emerged_in": emergence["lead"].count("run"),
-        **dy.bias_inheritance(result)[["difference", "low", "high", "p", "p_equivalent"]],
+        "matching_nets_that_learned": dy.studies.training_study(result)["matching_learned"].sum(),
         "accuracy": result["accuracy"][:, -1].mean(),
         "accuracy_sd": result["accuracy"][:, -1].std(ddof=1),
         "one_shot": result["one_shot_accuracy"][:, -1].mean(),

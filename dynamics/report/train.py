@@ -76,7 +76,9 @@ def _bias(report: Report, study: xr.Dataset) -> None:
             report.finding(line + ("" if learned else caveat), "bias")
     report.section(
         "Shape bias",
-        f"{_BIAS} Windows are the first, central and last tenth of training; the SD is across seeds.",
+        f"{_BIAS} A rise can mean that colour is ignored, and not that shape is recognised: dynamics probe sets a "
+        "checkpoint beside grey pixels and edges. Windows are the first, central and last tenth of training; the SD "
+        "is across seeds.",
         figures={
             "bias": _grid(draw.population_bias, study, cells),
             "bias_densities": _grid(draw.population_densities, study, cells),
