@@ -1,17 +1,17 @@
 """Checks of arguments, made once at the edge."""
 
+import inspect
 import math
 import operator
-from collections.abc import Collection
+from annotationlib import Format
+from collections.abc import Callable, Collection
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from .errors import InputError, listing
 from .limits import free_memory
-
-T = TypeVar("T")
 
 MEMORY_SHARE = 0.8
 
@@ -49,7 +49,7 @@ def number(
     return float(value)
 
 
-def one_of(name: str, value: T, options: Collection[Any]) -> T:
+def one_of[T](name: str, value: T, options: Collection[Any]) -> T:
     """Return `value`, which must be among `options`."""
     if isinstance(value, np.ndarray) or value not in list(options):
         raise InputError(f"{name} must be one of {listing(map(repr, options), 20)}, not {value!r}.")
@@ -88,3 +88,8 @@ def fits_in_memory(n_bytes: float, what: str, advice: str = "") -> None:
             f"{what[:1].upper()}{what[1:]} would need {n_bytes / 1e9:,.1f} GB of memory, "
             f"and {free / 1e9:,.1f} GB is free. {advice}".strip()
         )
+
+
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    """The signature of a user's function, whose annotations may name types that were never imported."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)

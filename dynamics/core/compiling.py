@@ -23,5 +23,5 @@ def compiled(function: Any, *signature: Any, key: str = "", **options: Any) -> C
     options |= {"nogil": True, "error_model": "numpy"}
     try:
         return numba.njit(*signature, cache=True, **options)(own)
-    except (RuntimeError, OSError):  # neither the package's folder nor the user's cache can be written
+    except RuntimeError, OSError:  # neither the package's folder nor the user's cache can be written
         return numba.njit(*signature, **options)(own)

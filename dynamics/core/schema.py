@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -14,8 +14,6 @@ from .errors import InputError
 
 FORMAT_VERSION = 1
 
-Labelled = TypeVar("Labelled", xr.Dataset, xr.DataArray)
-
 
 def result(
     data_vars: Mapping[Any, Any], coords: Mapping[Any, Any] | None = None, **settings: Any
@@ -24,7 +22,7 @@ def result(
     return xr.Dataset(data_vars, coords, _attributes(settings))
 
 
-def stamp(data: Labelled, **settings: Any) -> Labelled:
+def stamp[Labelled: (xr.Dataset, xr.DataArray)](data: Labelled, **settings: Any) -> Labelled:
     """Add `settings` and the versions as attributes.
 
     Anything but a number, a flag or text is written as JSON, and None is left out.

@@ -80,12 +80,9 @@ class _Absorbing(io.FileIO):
 
 
 def _write(data: xr.Dataset, path: Path) -> None:
-    import h5netcdf  # slow to load, and a sweep that stores nothing never needs it
-
     with _Absorbing(path, "w+") as stream:
         try:
-            with h5netcdf.File(stream, "w") as file:  # older xarray's to_netcdf would give a stream netCDF-3
-                data.dump_to_store(xr.backends.H5NetCDFStore(file))
+            data.to_netcdf(stream, engine="h5netcdf")
         finally:
             if stream.failure:
                 raise stream.failure

@@ -5,13 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 from .limits import cores
-
-T = TypeVar("T")
 
 _LOCK = threading.Lock()
 
@@ -35,7 +33,7 @@ def blas_threads(count: int) -> Iterator[None]:
         _LOCK.release()
 
 
-def in_threads(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+def in_threads[T](function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
     """`function` of each item, on all the cores. It must spend its time outside the interpreter lock."""
     items = list(items)
     if min(cores(), len(items)) < 2:

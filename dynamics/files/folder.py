@@ -167,7 +167,7 @@ def _earlier_attributes(path: Path) -> dict[str, Any]:
     try:
         with h5netcdf.File(path, "r") as earlier:
             return dict(earlier.attrs)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
 
 
@@ -177,7 +177,7 @@ def _own_files(folder: Path, attrs: dict[str, Any]) -> set[str]:
         listed = {*json.loads(attrs["files"]), PAGE, RESULT} & {path.name for path in folder.iterdir()}
         digests = json.loads(attrs.get("file_digests", "{}"))
         return {name for name in listed if name not in digests or digests[name] == _digest(folder / name)}
-    except (KeyError, TypeError, ValueError, OSError):
+    except KeyError, TypeError, ValueError, OSError:
         return set()
 
 

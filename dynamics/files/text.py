@@ -46,7 +46,7 @@ def read_text(path: Path, encoding: str | None) -> tuple[str, str]:
         text, used = (
             (content.decode(name), codec) if encoding else webencodings.decode(content, codec, "strict")
         )
-    except (LookupError, UnicodeError):
+    except LookupError, UnicodeError:
         text = "\0"
     if "\0" in text:
         raise InputError(

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from itertools import compress
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,7 @@ from .by_block import BlockLikelihood
 from .by_trial import TrialLikelihood
 from .design import Design, response_for
 
-Parameters: TypeAlias = Mapping[str, Any] | pd.DataFrame
+type Parameters = Mapping[str, Any] | pd.DataFrame
 
 
 def log_likelihood(

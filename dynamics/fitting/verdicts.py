@@ -117,7 +117,7 @@ def answers(
     )
     best = contest(ranking, deep, of("gradual", "abrupt", None))
     if best == "yes" and task is not None and not doubt and not _has_linear_solution(task):
-        winner = learners[str(ranking["error"].sel(learner=deep).idxmin().item())]
+        winner = learners[deep[ranking["error"].sel(learner=deep).values.argmin()]]
         if isinstance(winner, NeuralNetwork) and not winner.network.linear:
             doubt = (
                 "no linear network can learn this task, so the win of a nonlinear one is no sign of stages"

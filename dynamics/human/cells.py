@@ -111,7 +111,7 @@ def parse_choices(text: str, names: Collection[str] = ()) -> tuple[str, ...]:
     if text[0] + text[-1] in ("[]", "{}", "()"):
         try:
             return tuple(_leaves(json.loads(text)))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             text = text[1:-1]
         if quoted := _QUOTED.findall(text):
             return tuple(re.sub(r"\\(.)", r"\1", single or double).strip() for single, double in quoted)

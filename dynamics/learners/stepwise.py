@@ -109,8 +109,10 @@ def _compiled(learner: Any, example: Any, names: list[str]) -> Any:
         if key.isidentifier() and key not in names
     ]
     scope = {f"_{key}": one for key, one in settings.items()}
-    exec("def __init__(self, row):\n    " + "\n    ".join(lines or ["pass"]), scope)
-    made = jitclass(fields)(type("Compiled", (), methods | {"__init__": scope["__init__"]}))
+    exec("class Compiled:\n  def __init__(self, row):\n    " + "\n    ".join(lines or ["pass"]), scope)
+    for key, method in methods.items():
+        setattr(scope["Compiled"], key, method)
+    made = jitclass(fields)(scope["Compiled"])
     run = numba.njit(_run, error_model="numpy")
 
     @numba.njit(nogil=True)

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from sympy import Expr
 
 ActivationName = Literal["linear", "relu", "leaky_relu", "tanh", "sigmoid", "erf", "gelu"]
-ActivationLike: TypeAlias = Union[ActivationName, str, "Expr"]  # any other text is a formula
+type ActivationLike = ActivationName | str | Expr  # any other text is a formula
 FORMULAS = {
     "linear": "x",
     "relu": "Piecewise((0, x <= 0), (x, True))",

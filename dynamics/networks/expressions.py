@@ -71,7 +71,7 @@ def checked_text(what: str, formula: Any, variables: Sequence[str]) -> str:
         formula = _Exact().doprint(formula)
     try:
         return str(_Exact().doprint(_parsed(formula, tuple(variables))))
-    except (SyntaxError, KeyError, TypeError, ValueError, AttributeError, RecursionError):
+    except SyntaxError, KeyError, TypeError, ValueError, AttributeError, RecursionError:
         raise InputError(
             f"{what} must be a formula in {listing(variables)}, as a sympy expression or as text, not {formula!r}. "
             f"It can use {listing(NAMES, 40)}."

@@ -113,7 +113,7 @@ class Network:
 
         try:
             entries = dict(enters or ())
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 f"enters must map inputs to hidden layers, as {{'relation': 2}} does, not be {enters!r}."
             ) from None

@@ -1,7 +1,7 @@
 """Learning curves: theory as lines, over other learners as points and bands."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
     from dynamics.theory.symbolic.solution import Solution
 
-Source: TypeAlias = "xr.Dataset | xr.DataArray | Callable[..., Any] | sympy.Basic | Solution"
+type Source = xr.Dataset | xr.DataArray | Callable[..., Any] | sympy.Basic | Solution
 
 POINTS_PER_INCH = 4
 MOST_NAMED = 10

@@ -1,12 +1,12 @@
 """A user's own formula, evaluated where a result was recorded so that it can be drawn as theory."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from dynamics.core.checks import signature_of
 from dynamics.core.errors import InputError
 from dynamics.networks.network import Network
 from dynamics.tasks.task import Task
@@ -79,7 +79,7 @@ def _function(
 
 def _takes_only_times(function: Callable[..., Any]) -> bool:
     try:
-        inspect.signature(function).bind(None)
+        signature_of(function).bind(None)
     except TypeError:
         return False
     except ValueError:  # a numpy ufunc has no signature

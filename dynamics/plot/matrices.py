@@ -40,7 +40,7 @@ def svd(task: xr.Dataset | Task, ax: SeveralAxes | None = None, **style: Any) ->
     features, inputs = _most_telling(leading.feature_loading), _most_telling(leading.input_loading)
     grid = row_of_axes(ax, 3, (4.0, max(3.2, 1.1 + 0.13 * max(len(features), len(inputs)))))
     for each, loading, name in ((grid[0], features, "feature"), (grid[2], inputs, "input")):
-        image = heatmap(each, loading, abs(loading.values).max(initial=1e-12), **style)
+        image = heatmap(each, loading, float(abs(loading.values).max(initial=1e-12)), **style)
         each.figure.colorbar(image, ax=each, shrink=0.7, label="loading")
         shown = "" if len(loading) == found.sizes[name] else f" (top {len(loading)} of {found.sizes[name]})"
         each.set_title(f"{'U' if name == 'feature' else 'V'}: {name}s{shown}", fontsize="medium")

@@ -1,7 +1,7 @@
 """The look that all figures share. Whatever the user's matplotlib style sets comes first."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
@@ -38,7 +38,6 @@ MARKERS = "o^sDvPX*"
 PANEL_INCHES = (4.6, 3.4)
 
 SeveralAxes = Sequence[Axes] | np.ndarray
-Drawn = TypeVar("Drawn", bound=Axes | np.ndarray)
 
 
 def colour(index: int | np.integer) -> Any:
@@ -177,7 +176,7 @@ def reach_zero(ax: Axes) -> None:
     ax.autoscale_view()
 
 
-def finish(drawn: Drawn) -> Drawn:
+def finish[Drawn: Axes | np.ndarray](drawn: Drawn) -> Drawn:
     """What every plot returns: its axes, with a font for each character of their text."""
     for ax in np.ravel(np.asarray(drawn, object)):
         keep_glyphs(ax)

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 import xarray as xr
 
-from dynamics.core.checks import fits_in_memory, one_of
+from dynamics.core.checks import fits_in_memory, one_of, signature_of
 from dynamics.core.errors import InputError, listing
 from dynamics.core.executors import run_cells
 from dynamics.core.paths import PathLike
@@ -96,7 +96,10 @@ def sweep(
         raise InputError(
             "The weights of networks of different depths are not of one shape. Leave them out of record."
         )
-    names = [", ".join(map("{}={}".format, coords, labels)) for labels in itertools.product(*coords.values())]
+    names = [
+        ", ".join(map("{}={}".format, coords, labels, strict=True))
+        for labels in itertools.product(*coords.values())
+    ]
     if using is not simulate:
         cells = {name: (using, call) for name, call in zip(names, calls, strict=True)}
         return stacked(list(run_cells(_called, cells, executor, store, "Predicting").values()), coords)
@@ -124,7 +127,7 @@ def _axes(over: Mapping[str, Iterable[Any]], using: Callable[..., Any]) -> dict[
         )
     axes, own = (
         {},
-        [name for name in (*DESCENT_SETTINGS, "test") if name in inspect.signature(using).parameters],
+        [name for name in (*DESCENT_SETTINGS, "test") if name in signature_of(using).parameters],
     )
     for name, values in over.items():
         one_of("A key of over", name, ("task", "network", *NETWORK_SETTINGS, *own))
@@ -172,7 +175,7 @@ def _arguments(using: Callable[..., Any], given: dict[str, Any]) -> dict[str, An
             raise InputError(f"A network with explicit weights cannot be swept over {listing(changes)}.")
         given["network"] = dataclasses.replace(given["network"], **changes)
     try:
-        inspect.signature(using).bind(**given)
+        signature_of(using).bind(**given)
     except TypeError as error:
         raise InputError(f"sweep takes the arguments of {using.__name__}, and {error}.") from None
     return given

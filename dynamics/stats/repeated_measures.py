@@ -71,7 +71,7 @@ def repeated_measures(
 @cache
 def _contrasts(shape: tuple[int, ...]) -> list[tuple[tuple[int, ...], np.ndarray]]:
     """For each set of within factors, the empty one first, its (cell, df) orthonormal contrasts."""
-    bases = [np.linalg.qr(np.ones((size, 1)), mode="complete")[0] for size in shape]
+    bases: list[np.ndarray] = [np.linalg.qr(np.ones((size, 1)), mode="complete")[0] for size in shape]
     axes = range(len(shape))
     return [
         (factors, reduce(np.kron, [bases[a][:, 1:] if a in factors else bases[a][:, :1] for a in axes]))

@@ -39,7 +39,7 @@ class Curriculum:
     def __init__(self, phases: Iterable[tuple[Any, int]], name: str = "curriculum") -> None:
         try:
             pairs = [(task, epochs) for task, epochs in phases]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             pairs = []
         if not pairs or not all(hasattr(task, "input_names") for task, _ in pairs):
             raise InputError(

@@ -172,7 +172,7 @@ def in_order(matrices: xr.DataArray | np.ndarray, stimuli: object, features: obj
     if not isinstance(matrices, xr.DataArray):
         try:
             array = np.asarray(matrices, float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 f"matrices must be an array of numbers, not a {type(matrices).__name__}."
             ) from None

@@ -40,7 +40,7 @@ def named(text: str | Path, levels: Any = None, **table_options: Any) -> Task:
             *map(ast.literal_eval, call.args),
             **{word.arg: ast.literal_eval(word.value) for word in call.keywords},
         )
-    except (SyntaxError, ValueError, TypeError, AttributeError):
+    except SyntaxError, ValueError, TypeError, AttributeError:
         raise InputError(
             f"Cannot read the settings in {str(text)!r}. Write {name}:NAME=VALUE,NAME=VALUE "
             f"with the names {listing(signature.parameters)}."

@@ -44,8 +44,6 @@ def float32_flags():
 @pytest.fixture(params=["default", "set_float32_matmul_precision", "fp32_precision"])
 def tf32(request):
     """Asks for TF32 through one of torch's interfaces, and checks afterwards that the request still stands."""
-    if not hasattr(torch.backends, "fp32_precision"):
-        pytest.skip("needs torch 2.9")
     if request.param == "fp32_precision":
         torch.backends.fp32_precision = "tf32"
     elif request.param != "default":

@@ -33,7 +33,7 @@ def test_response_matrices_are_shares_of_trials(trials):
     ticks = pd.DataFrame([[f in row for f in TASK.features] for row in trials["choices"]], trials.index)
     expected = ticks.groupby([trials[key] for key in ("participant", "block", "stimulus")]).mean()
     np.testing.assert_allclose(
-        dy.response_matrices(trials, TASK), expected.to_xarray().to_array().transpose(..., "variable")
+        dy.response_matrices(trials, TASK), expected.to_xarray().to_dataarray().transpose(..., "variable")
     )
 
 

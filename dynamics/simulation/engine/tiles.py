@@ -184,7 +184,7 @@ class _Emitter:
             cgutils.alloca_once_value(builder, self.load(pointer))
             for pointer in self.grid(START, rows, vectors)
         ]
-        left, right = map(self.moved, map(self.pointer, (LEFT, RIGHT)), self.shifts, (1, 1))
+        left, right = map(self.moved, map(self.pointer, (LEFT, RIGHT)), self.shifts, (1, 1), strict=True)
         left_down, left_across, right_down = map(self.field, (LEFT_DOWN, LEFT_ACROSS, RIGHT_DOWN))
         right_across = INT64(self.width) if broadcast or outer else self.field(RIGHT_ACROSS)
         with self.rolled_loop(self.field(DEPTH)) as loop:

@@ -47,7 +47,7 @@ def error_consistency(
     >>> rows = [(who, said, f"cat{k}-dog1.png") for who in answers for k, said in enumerate(answers[who].split())]
     >>> pd.DataFrame(rows, columns=["subj", "object_response", "imagename"]).to_csv("trials.csv", index=False)
     >>> trials = vision.cue_conflict_trials("trials.csv")
-    >>> vision.error_consistency(trials, trials)[["kappa", "ceiling"]].to_array().values.round(2).tolist()
+    >>> vision.error_consistency(trials, trials)[["kappa", "ceiling"]].to_dataarray().values.round(2).tolist()
     [0.7, 0.4]
     """
     own = tallies(result)

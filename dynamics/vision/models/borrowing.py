@@ -68,7 +68,7 @@ def _original(model: nn.Module) -> nn.Module:
 def _restore(held: Any, before: Any) -> None:
     if isinstance(held, list):
         held[:] = before
-    elif len(held) != len(before) or not all(map(operator.is_, held.values(), before.values())):
+    elif len(held) != len(before) or not all(map(operator.is_, held.values(), before.values(), strict=True)):
         held.update(before)
         for key in held.keys() - before.keys():
             del held[key]

@@ -16,7 +16,7 @@ def choose_device(device: str | torch.device | None = None) -> torch.device:
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
         chosen = torch.device(device)
-    except (RuntimeError, TypeError):
+    except RuntimeError, TypeError:
         chosen = None
     if chosen is None or chosen.type not in ("cpu", "cuda", "mps"):
         raise InputError(f"device must be 'cpu', 'cuda', such as 'cuda:1', or 'mps', not {device!r}.")
@@ -67,10 +67,6 @@ def full_float32() -> Iterator[None]:
 
 def _forbid_rounding() -> None:
     backends: Any = torch.backends
-    if not hasattr(backends, "fp32_precision"):  # before torch 2.9
-        _set_matmul_precision()
-        _set(backends.cudnn, "allow_tf32", False)
-        return
     # A setting that was never made follows its parent, and stops doing so once it is written. Parents
     # come first, so that only those which the user has made are written.
     cudnn, mkldnn = backends.cudnn, backends.mkldnn
@@ -78,15 +74,10 @@ def _forbid_rounding() -> None:
     for setting in (backends, cudnn, cudnn.conv, cudnn.rnn, mkldnn.conv, mkldnn.rnn, *dict(products)):
         _set(setting, "fp32_precision", "ieee")
     # Some kernels raise if the older flag disagrees with the newer ones. Restoring it overwrites those.
-    if torch.get_float32_matmul_precision() != "highest":
+    if (matmul := torch.get_float32_matmul_precision()) != "highest":
         for setting, before in products:
             _RESTORE.callback(setattr, setting, "fp32_precision", before)
-        _set_matmul_precision()
-
-
-def _set_matmul_precision() -> None:
-    if (before := torch.get_float32_matmul_precision()) != "highest":
-        _RESTORE.callback(torch.set_float32_matmul_precision, before)
+        _RESTORE.callback(torch.set_float32_matmul_precision, matmul)
         torch.set_float32_matmul_precision("highest")
 
 

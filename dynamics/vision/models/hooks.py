@@ -1,7 +1,6 @@
 """Read several layers of a model in one forward pass."""
 
 import difflib
-import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -10,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from dynamics.core.checks import signature_of
 from dynamics.core.errors import InputError, listing
 
 from .borrowing import settings_of
@@ -169,8 +169,8 @@ class Hooks(nn.Module):
 def takes_model(function: Callable) -> bool:
     """Whether ``features`` is a function of (model, images), and not of the images alone."""
     try:
-        parameters = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):
+        parameters = signature_of(function).parameters.values()
+    except TypeError, ValueError:
         return False
     return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters) == 2
 

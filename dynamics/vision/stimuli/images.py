@@ -169,7 +169,7 @@ def _sides(size: Size) -> tuple[int, int]:
 def _colour(background: str) -> tuple[int, ...]:
     try:
         return ImageColor.getrgb(background)[:3]
-    except (ValueError, TypeError, AttributeError):
+    except ValueError, TypeError, AttributeError:
         raise InputError(
             f"background must be a colour such as 'white' or '#808080', not {background!r}."
         ) from None

@@ -1,6 +1,5 @@
 """How a run's network is made: by name or by the user's function, from fresh or given weights."""
 
-import inspect
 import re
 import warnings
 from collections.abc import Callable, Mapping
@@ -11,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from dynamics.core.checks import signature_of
 from dynamics.core.errors import InputError, listing
 from dynamics.core.executors import fingerprint
 from dynamics.vision.models.architectures import build, describe
@@ -83,7 +83,7 @@ class Inputs:
 
 
 def _own(make: Any, outputs: int | None) -> nn.Module:
-    parameters = inspect.signature(make).parameters.values()
+    parameters = signature_of(make).parameters.values()
     counted = any(one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD) for one in parameters)
     model = make(outputs) if counted else make()
     if not isinstance(model, nn.Module):
@@ -97,7 +97,7 @@ def _layout(model: nn.Module, size: int) -> torch.memory_format:
         trial = deepcopy(model).to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload, unused-ignore]
         with torch.no_grad():
             trial(torch.zeros(2, size, size, 3).permute(0, 3, 1, 2))
-    except (RuntimeError, AssertionError):
+    except RuntimeError, AssertionError:
         return torch.contiguous_format
     return torch.channels_last
 

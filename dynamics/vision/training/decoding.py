@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -16,8 +15,6 @@ from torch.nn import functional
 from dynamics.core.limits import cores
 from dynamics.vision.folders import ImageFile
 from dynamics.vision.stimuli.images import MAX_PIXELS, decode
-
-T = TypeVar("T")
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
 
@@ -59,7 +56,7 @@ def stretch(pixels: Tensor, size: int) -> np.ndarray:
     )
 
 
-def decode_into(out: np.ndarray, sources: Sequence[T], read: Callable[[T, int], np.ndarray]) -> None:
+def decode_into[T](out: np.ndarray, sources: Sequence[T], read: Callable[[T, int], np.ndarray]) -> None:
     """Fill `out` (image, size, size, 3). Decoding and resizing release the interpreter lock."""
     threads = max(min(cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1")), len(sources)), 1)
 

@@ -57,7 +57,7 @@ def numeric_options(name: str, value: Any) -> tuple[tuple[str, float], ...]:
     pairs = value.items() if isinstance(value, Mapping) else value
     try:
         options = dict(pairs)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} must be a table, such as {{drop_rate = 0.2}}, not {value!r}.") from None
     for key, option in options.items():
         if not isinstance(option, int | float) or str(key).startswith(("pretrained", "checkpoint")):

@@ -103,7 +103,7 @@ def _notes(folder: Path) -> dict[str, Any]:
     try:
         notes = json.loads(file.read_bytes())
         return {key: notes[key] for key in ("recipe", "digests", "facts", "probe_sets", "objects")}
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(f"{file} was not written by `dynamics train`. Use another folder.") from None
 
 

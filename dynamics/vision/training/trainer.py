@@ -1,6 +1,5 @@
 """One network and its optimiser. Each step's randomness comes from (seed, run, step), so none is stored."""
 
-import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from itertools import groupby
@@ -106,11 +105,7 @@ class Trainer:
         """Train to the end of the recipe, yielding the number of steps taken after each."""
         model, device, steps = self.model, self.worker.device, range(self.step, self.recipe.training.steps)
         if self.worker.world > 1:
-            known = inspect.signature(DistributedDataParallel).parameters
-            sync: Any = {
-                "forward_sync_buffers" if "forward_sync_buffers" in known else "broadcast_buffers": False
-            }
-            model = DistributedDataParallel(model, gradient_as_bucket_view=True, **sync)
+            model = DistributedDataParallel(model, gradient_as_bucket_view=True, forward_sync_buffers=False)
         at_hand = device.type == "cpu" and self.images.pixels is not None
         for batch in map(self._load, steps) if at_hand else ahead(self._load, steps, device):
             self._descend(model, batch)

@@ -58,7 +58,9 @@ def test_the_interval_of_the_ceiling_covers(tmp_path):
         simulated_trials(tmp_path / "t.csv", rng)
         trials = vision.cue_conflict_trials(tmp_path)
         rows.append(
-            vision.error_consistency(trials, trials)[["ceiling_low", "ceiling", "ceiling_high"]].to_array()
+            vision.error_consistency(trials, trials)[
+                ["ceiling_low", "ceiling", "ceiling_high"]
+            ].to_dataarray()
         )
     low, ceiling, high = np.array(rows).T
     assert np.mean((low < ceiling.mean()) & (ceiling.mean() < high)) >= 0.9

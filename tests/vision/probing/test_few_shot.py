@@ -8,7 +8,7 @@ PIXELS = vision.load("pixels", size=8)
 
 
 def test_accuracy_is_that_of_the_nearest_example_over_all_episodes(tmp_path, draw):
-    greys = np.array([[0, 50, 125], [100, 160, 255]])
+    greys = np.array([[0, 55, 125], [100, 160, 255]])  # no two distances from a query are equal
     for (label, number), grey in np.ndenumerate(greys):
         draw(f"class{label}/{number}.png", (int(grey),) * 3)
     right = [

@@ -12,6 +12,7 @@ from torchvision import datasets, transforms
 
 import dynamics as dy
 from dynamics import vision
+from dynamics.vision.training.blueprint import _own
 
 IMAGENET = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 
@@ -159,3 +160,10 @@ def test_matching_nets_train_on_a_pretrained_network_that_stays_as_it_is(
     torch.testing.assert_close(
         vision.load(tmp_path / "checkpoints/run-0/matching-1.safetensors").fc.weight, stock.fc.weight
     )
+
+
+def test_a_function_may_be_annotated_with_a_type_that_was_never_imported():
+    def make(classes: Count):  # noqa: F821
+        return torch.nn.Linear(1, classes)
+
+    assert _own(make, 3).out_features == 3

@@ -87,7 +87,7 @@ def loading(library: str, what: object) -> Iterator[None]:
     """Turn a loader's failure into a message. The hub's client and each library raise their own kinds."""
     try:
         yield
-    except (InputError, MissingExtraError):
+    except InputError, MissingExtraError:
         raise
     except Exception as error:
         raise InputError(f"{library} could not load {what}: {error}") from error

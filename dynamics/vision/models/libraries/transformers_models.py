@@ -49,7 +49,7 @@ class Transformers(Library):
                     module.name_or_path, trust_remote_code=False
                 )
             )
-        except (OSError, ValueError):  # none was saved
+        except OSError, ValueError:  # none was saved
             return None
 
     def run(self, module: Any, images: Tensor) -> Any:
