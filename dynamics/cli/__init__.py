@@ -40,7 +40,8 @@ def main() -> None:
     """Run the command line, and turn an error that the user can act on into one message."""
     # The libraries' long-lived objects are not worth searching for cycles: that takes a sixth of a command's time.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    # Triton, which torch loads, would report whatever is not collected at exit as a leak.
+    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
     os.environ["MPLBACKEND"] = "agg"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

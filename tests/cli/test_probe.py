@@ -1,5 +1,7 @@
 import fnmatch
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -139,3 +141,11 @@ def test_checkpoints_of_the_users_own_network_give_a_curve(probe, tmp_path):
     printed, result = probe(*words, "--mean", "0.5", "--std", "0.2,0.3,0.4", "--embedding", "1")
     assert result["epoch"].values.tolist() == [0, 50] and result.attrs["std"] == "[0.2, 0.3, 0.4]"
     assert f"{result['shape_bias'][0, 1].item():.3f} at step 50" in printed
+
+
+def test_the_command_prints_nothing_after_its_finding(tmp_path):
+    words = "probe", "pixels", "--sets", "2", "--size", "32", "--no-baselines", "--out", tmp_path
+    done = subprocess.run(
+        [sys.executable, "-m", "dynamics", *words], capture_output=True, text=True, check=True
+    )
+    assert "Report: " in done.stdout and done.stderr == ""
