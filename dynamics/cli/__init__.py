@@ -41,7 +41,7 @@ def main() -> None:
     # The libraries' long-lived objects are not worth searching for cycles: that takes a sixth of a command's time.
     gc.set_threshold(100_000)
     # Triton, which torch loads, would report whatever is not collected at exit as a leak.
-    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
+    atexit.register(lambda: None if "triton" in sys.modules else gc.freeze())
     os.environ["MPLBACKEND"] = "agg"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
