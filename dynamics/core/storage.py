@@ -14,6 +14,7 @@ from .schema import FORMAT_VERSION
 
 # The attribute that holds, as JSON, what netCDF cannot say itself.
 NOTES = "dynamics_storage"
+_LARGE_WRITE = 2**20  # bytes
 
 
 def save(data: xr.Dataset | xr.DataArray, path: PathLike, overwrite: bool = False) -> None:
@@ -57,19 +58,38 @@ def save(data: xr.Dataset | xr.DataArray, path: PathLike, overwrite: bool = Fals
 
 
 class _Absorbing(io.FileIO):
-    """A file that keeps quiet about a failed write until it is asked, since HDF5 crashes after one."""
+    """A file that keeps quiet about a failed write until it is asked, since HDF5 crashes after one.
+
+    HDF5 reads back its own records, so those that did not reach the disk are kept in memory. Large writes are arrays,
+    which it never reads back.
+    """
 
     failure: OSError | None = None
 
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, "w+")
+        self._unwritten: list[tuple[int, bytes]] = []
+
     def write(self, content: Any) -> int:
-        rest = memoryview(content).cast("B")
-        size = len(rest)
+        start, rest = self.tell(), (whole := memoryview(content).cast("B"))
         try:
             while rest and not self.failure:
                 rest = rest[super().write(rest) :]
         except OSError as error:
             self.failure = error
-        return size
+        if rest and len(whole) < _LARGE_WRITE:
+            self._unwritten.append((start, bytes(whole)))
+        return len(whole)
+
+    def readinto(self, buffer: Any) -> int:
+        start, view = self.tell(), memoryview(buffer).cast("B")
+        count = super().readinto(view) or 0
+        view[count:] = bytes(len(view) - count)  # h5py would leave the rest uninitialised
+        for place, content in self._unwritten:
+            low, high = max(start, place), min(start + len(view), place + len(content))
+            if low < high:
+                view[low - start : high - start] = content[low - place : high - place]
+        return len(view)
 
     def truncate(self, size: int | None = None) -> int:
         try:
@@ -80,7 +100,7 @@ class _Absorbing(io.FileIO):
 
 
 def _write(data: xr.Dataset, path: Path) -> None:
-    with _Absorbing(path, "w+") as stream:
+    with _Absorbing(path) as stream:
         try:
             data.to_netcdf(stream, engine="h5netcdf")
         finally:

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -82,7 +83,11 @@ def test_a_write_that_the_system_refuses_is_an_error_and_no_crash_wherever_it_st
                 dy.save(data, "a.nc")
             except OSError as error:
                 print(error.strerror)
+                assert error.__context__ is None, 'HDF5 itself met the failure'
     """
-    done = subprocess.run([sys.executable, "-B", "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    dirty = os.environ | {"MALLOC_PERTURB_": "85"}  # so that uninitialised memory is never zero by luck
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", script], cwd=tmp_path, env=dirty, capture_output=True, text=True
+    )
     assert (done.returncode, list(tmp_path.iterdir())) == (0, []), done.stderr
     assert done.stdout.splitlines() == ["File too large"] * 40
